@@ -1,0 +1,191 @@
+"""The world as the JSON that Discord sends. `d` is the stand-in."""
+
+import mimetypes
+from collections import Counter
+from datetime import UTC, datetime
+
+from .world import DM, Bot, Thread, created_at
+
+ADD_REACTIONS = 1 << 6
+VIEW_CHANNEL = 1 << 10
+SEND = 1 << 11 | 1 << 38  # In channels and in threads.
+EMBED_LINKS = 1 << 14
+READ_HISTORY = 1 << 16
+CREATE_THREADS = 1 << 35
+EVERYONE = ADD_REACTIONS | VIEW_CHANNEL | SEND | EMBED_LINKS | READ_HISTORY | CREATE_THREADS
+
+CONTENT_INTENT_FLAG = 1 << 19
+
+
+def timestamp(seconds):
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="microseconds")
+
+
+def user(who):
+    data = {"id": str(who.id), "username": who.name, "discriminator": "0", "avatar": None}
+    if isinstance(who, Bot):
+        data["bot"] = True
+    return data
+
+
+def member(who):
+    return {
+        "roles": [str(who.role_id)] if isinstance(who, Bot) else [],
+        "joined_at": timestamp(created_at(who.id)),
+        "deaf": False,
+        "mute": False,
+        "flags": 0,
+    }
+
+
+def application(d, bot):
+    return {
+        "id": str(bot.id),
+        "name": bot.name,
+        "description": "",
+        "icon": None,
+        "bot_public": False,
+        "bot_require_code_grant": False,
+        "owner": user(d.users[d.owner_id]),
+        "verify_key": "0" * 64,
+        "flags": CONTENT_INTENT_FLAG if bot.content_intent else 0,
+    }
+
+
+def role(bot):
+    return {
+        "id": str(bot.role_id),
+        "name": bot.name,
+        "permissions": "0",
+        "position": 1,
+        "managed": True,
+        "tags": {"bot_id": str(bot.id)},
+    }
+
+
+def ready(d, bot, session_id):
+    return {
+        "v": 10,
+        "user": user(bot),
+        "guilds": [{"id": str(d.guild_id), "unavailable": True}],
+        "private_channels": [],
+        "session_id": session_id,
+        "resume_gateway_url": d.gateway_url,
+        "application": {"id": str(bot.id), "flags": application(d, bot)["flags"]},
+    }
+
+
+def guild(d, bot):
+    """Hidden channels are listed, with overwrites that say so. Their threads are not."""
+    everyone = {"id": str(d.guild_id), "name": "@everyone", "permissions": str(EVERYONE), "position": 0}
+    channels = [each for each in d.channels.values() if not isinstance(each, DM | Thread)]
+    threads = [each for each in d.channels.values() if isinstance(each, Thread)]
+    return {
+        "id": str(d.guild_id),
+        "name": "Home",
+        "owner_id": str(d.owner_id),
+        "unavailable": False,
+        "large": False,
+        "member_count": len(d.users),
+        "roles": [everyone, *map(role, d.bots.values())],
+        "members": [{**member(bot), "user": user(bot)}],
+        "channels": [channel(d, each) for each in channels],
+        "threads": [channel(d, each) for each in threads if each.shows(bot) and not each.archived],
+        "emojis": [],
+        "stickers": [],
+        "features": [],
+    }
+
+
+def channel(d, place):
+    last = place.last_message_id
+    data = {"id": str(place.id), "last_message_id": last and str(last), "flags": 0}
+    if isinstance(place, DM):
+        return {**data, "type": 1, "recipients": [user(place.user)]}
+    data |= {"guild_id": str(d.guild_id), "name": place.name}
+    if isinstance(place, Thread):
+        return {
+            **data,
+            "type": 11,
+            "parent_id": str(place.parent.id),
+            "owner_id": str(d.owner_id),
+            "message_count": len(place.messages),
+            "member_count": 1,
+            "thread_metadata": {
+                "archived": place.archived,
+                "archive_timestamp": timestamp(place.archive_changed_at),
+                "create_timestamp": timestamp(created_at(place.id)),
+                "auto_archive_duration": 1440,
+                "locked": False,
+            },
+        }
+    overwrites = []
+    for bot in d.bots.values():
+        if deny := (0 if place.shows(bot) else VIEW_CHANNEL) | (SEND if place.mutes(bot) else 0):
+            overwrites.append({"id": str(bot.id), "type": 1, "allow": "0", "deny": str(deny)})
+    return {**data, "type": 0, "position": 0, "parent_id": None, "permission_overwrites": overwrites}
+
+
+def location(d, place):
+    data = {"channel_id": str(place.id)}
+    if not isinstance(place, DM):
+        data["guild_id"] = str(d.guild_id)
+    return data
+
+
+def readable(msg, bot, content_intent):
+    """Without the intent, a bot reads only its DMs, its own messages and those that mention its user."""
+    return content_intent or isinstance(msg.channel, DM) or msg.user is bot or bot.id in msg.mentioned_users
+
+
+def message(d, msg, bot, content_intent, nested=False):
+    """A message as REST returns it to `bot`: no guild id, no member and no nonce."""
+    shown = readable(msg, bot, content_intent)
+    roles = {each.role_id for each in d.bots.values()} if msg.mentioned_roles else ()
+    data = {
+        "id": str(msg.id),
+        "channel_id": str(msg.channel.id),
+        "type": msg.type,
+        "author": user(msg.user),
+        "content": msg.content if shown else "",
+        "timestamp": timestamp(created_at(msg.id)),
+        "edited_timestamp": msg.edited_at and timestamp(msg.edited_at),
+        "mentions": [user(d.users[id]) for id in msg.mentioned_users if id in d.users],
+        "mention_roles": [str(id) for id in msg.mentioned_roles if id in roles],
+        "mention_everyone": msg.mentions_everyone,
+        "attachments": [attachment(d, *each) for each in msg.attachments if shown],
+        "embeds": [],
+        "components": [],
+        "pinned": False,
+        "tts": False,
+        "flags": msg.flags,
+    }
+    if msg.reactions:
+        data["reactions"] = [
+            {"emoji": {"id": None, "name": emoji}, "count": count, "me": (bot.name, emoji) in msg.reactions}
+            for emoji, count in Counter(emoji for _, emoji in msg.reactions).items()
+        ]
+    if target := msg.reply_to:
+        data["message_reference"] = {"type": 0, "message_id": str(target.id), **location(d, target.channel)}
+        if not nested:
+            data["referenced_message"] = (
+                None if target.deleted else message(d, target, bot, content_intent, nested=True)
+            )
+    return data
+
+
+def message_event(d, msg, bot, content_intent):
+    """A message as the gateway sends it."""
+    data = message(d, msg, bot, content_intent) | location(d, msg.channel)
+    data.pop("reactions", None)
+    if "guild_id" in data:
+        data["member"] = member(msg.user)
+        for mention in data["mentions"]:
+            mention["member"] = member(d.users[int(mention["id"])])
+    return data
+
+
+def attachment(d, id, name):
+    url = f"{d.api_url}/attachments/{id}/{name}"
+    kind = mimetypes.guess_type(name)[0] or "application/octet-stream"
+    return {"id": str(id), "filename": name, "size": 1, "url": url, "proxy_url": url, "content_type": kind}

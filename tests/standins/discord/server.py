@@ -1,0 +1,145 @@
+"""The stand-in as a test drives it: one guild, its owner, a stranger and any number of bots."""
+
+import bisect
+import secrets
+
+from aiohttp import web
+
+from ..faults import Faults
+from . import payloads
+from .gateway import AUTHENTICATION_FAILED, UNKNOWN_ERROR, Gateway
+from .rest import Rest
+from .world import ALLOW_ALL, DM, Bot, Channel, Message, Snowflakes, Thread, User
+
+GATEWAY_PATH = "/ws"
+
+
+class Discord(Faults):
+    """Nothing here waits for a client, so a message said straight after `drop` always falls in the gap."""
+
+    def __init__(self):
+        super().__init__()
+        self.api_url = None  # It has no /api/v10, so paths begin /channels or /users.
+        self.gateway_url = None
+
+        self.offline = False
+        self.refuse_handshakes = 0
+        self.nonce_window = 120
+        self.rate_limits = True
+        self.rate_window = 5
+
+        self.limited = 0
+        self.requests = []  # (bot name, method, path)
+        self.unknown = []  # (method, path)
+
+        self.snowflakes = Snowflakes()
+        self.gateway = Gateway(self)
+        self._rest = Rest(self)
+        self._runner = None
+
+        self.guild_id, self.owner_id, self.stranger_id = (self.snowflakes.next() for _ in range(3))
+        people = User("owner", self.owner_id), User("stranger", self.stranger_id)
+        self.users = {user.id: user for user in people}
+        self.bots = {}
+        self.channels = {}
+        self._dms = {}
+        self.general = self.add_channel("general")
+
+    async def start(self):
+        app = web.Application(middlewares=[self._record, self.middleware])
+        app.add_routes([web.get(GATEWAY_PATH, self.gateway.serve), *self._rest.routes()])
+        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.2)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
+        port = self._runner.addresses[0][1]
+        self.api_url = f"http://127.0.0.1:{port}"
+        self.gateway_url = f"ws://127.0.0.1:{port}{GATEWAY_PATH}"
+
+    async def stop(self):
+        self.offline = True
+        self.release_all()
+        self.gateway.abort_all()
+        if self._runner:
+            runner, self._runner = self._runner, None
+            await runner.cleanup()
+
+    def add_bot(self, name):
+        id, role_id = self.snowflakes.next(), self.snowflakes.next()
+        bot = self.bots[name] = self.users[id] = Bot(name, id, role_id, f"dummy-{secrets.token_hex(12)}")
+        role = {"guild_id": str(self.guild_id), "role": payloads.role(bot)}
+        self.gateway.guild_event("GUILD_ROLE_CREATE", role)
+        return bot
+
+    def add_channel(self, name):
+        channel = Channel(self.snowflakes.next(), name)
+        self.channels[channel.id] = channel
+        self.gateway.guild_event("CHANNEL_CREATE", payloads.channel(self, channel))
+        return channel
+
+    def add_thread(self, parent, name):
+        thread = Thread(self.snowflakes.next(), name, parent, self._thread_changed)
+        self.channels[thread.id] = thread
+        data = payloads.channel(self, thread) | {"newly_created": True}
+        self.gateway.guild_event("THREAD_CREATE", data, thread)
+        return thread
+
+    def dm(self, bot_name, user_id=None):
+        """The bot's DM with that user, by default the owner."""
+        pair = self.bots[bot_name], self.users[user_id or self.owner_id]
+        if pair not in self._dms:
+            channel = DM(self.snowflakes.next(), *pair)
+            self._dms[pair] = self.channels[channel.id] = channel
+        return self._dms[pair]
+
+    async def say(
+        self, channel, text, author=None, reply_to=None, attachments=(), type=None, at=None, ping=True
+    ):
+        """Post as a person. A reply mentions the author of `reply_to` unless `ping` is off, as in the app."""
+        user = self.users[author or (channel.user.id if isinstance(channel, DM) else self.owner_id)]
+        files = [(self.snowflakes.next(), name) for name in attachments]
+        id = self.snowflakes.next(at)
+        message = Message(id, channel, user, reply_to=reply_to, attachments=files, type=type)
+        message.write(text, ALLOW_ALL | {"replied_user": ping})
+        self.publish(message)
+        return message
+
+    async def replay(self, message):
+        self.gateway.message_event("MESSAGE_CREATE", message)
+
+    async def delete(self, message):
+        self.remove(message)
+
+    async def drop(self, name=None, resumable=True):
+        """Close one bot's sockets, or everyone's. A session that is not resumable loses what it missed."""
+        for bot in [self.bots[name]] if name else self.bots.values():
+            self.gateway.disconnect(bot, UNKNOWN_ERROR, resumable)
+
+    async def revoke(self, name):
+        self.bots[name].revoked = True
+        self.gateway.disconnect(self.bots[name], AUTHENTICATION_FAILED, resumable=False)
+
+    def bot_with_token(self, token):
+        return next((bot for bot in self.bots.values() if bot.token == token), None)
+
+    def publish(self, message, **extra):
+        channel = message.channel
+        if isinstance(channel, Thread):
+            channel.archived = False
+        bisect.insort(channel.messages, message, key=lambda each: each.id)
+        channel.last_message_id = max(channel.last_message_id or 0, message.id)
+        self.gateway.message_event("MESSAGE_CREATE", message, **extra)
+
+    def remove(self, message):
+        message.channel.messages.remove(message)
+        message.deleted = True
+        self.gateway.message_deleted(message)
+
+    def _thread_changed(self, thread):
+        self.gateway.guild_event("THREAD_UPDATE", payloads.channel(self, thread), thread)
+
+    @web.middleware
+    async def _record(self, request, handler):
+        if request.path != GATEWAY_PATH:
+            bot = self._rest.caller(request)
+            self.requests.append((bot and bot.name, request.method, request.path))
+        return await handler(request)

@@ -1,0 +1,173 @@
+"""What Discord remembers: users, channels and messages."""
+
+import itertools
+import re
+import time
+from dataclasses import dataclass, field
+
+EPOCH_MS = 1_420_070_400_000
+SUPPRESS_EMBEDS = 1 << 2
+DEFAULT, REPLY = 0, 19
+
+# What applies when a request has no allowed_mentions.
+ALLOW_ALL = {"parse": ["users", "roles", "everyone"], "replied_user": True}
+
+
+class Snowflakes:
+    def __init__(self):
+        self._count = itertools.count(1)
+        self._latest = 0.0
+
+    def next(self, at=None):
+        if at is None:
+            at = self._latest = max(self._latest, time.time())
+        return (int(at * 1000) - EPOCH_MS) << 22 | next(self._count)
+
+
+def created_at(snowflake):
+    return ((snowflake >> 22) + EPOCH_MS) / 1000
+
+
+@dataclass(eq=False)
+class User:
+    name: str
+    id: int
+
+    @property
+    def mention(self):
+        return f"<@{self.id}>"
+
+
+@dataclass(eq=False)
+class Bot(User):
+    role_id: int
+    token: str
+    revoked: bool = False
+    content_intent: bool = True
+    identifies: int = 0  # Refused ones count too.
+    resumes: int = 0
+    sessions: dict = field(default_factory=dict, repr=False)
+
+    @property
+    def role_mention(self):
+        return f"<@&{self.role_id}>"
+
+    @property
+    def online(self):
+        return any(session.connection for session in self.sessions.values())
+
+
+class Channel:
+    """A guild text channel."""
+
+    def __init__(self, id, name):
+        self.id = id
+        self.name = name
+        self.messages = []
+        self.last_message_id = None  # As on Discord, deleting that message does not move it back.
+        self.typing = []
+        self.hidden_from = set()
+        self.muted = set()
+
+    def __repr__(self):
+        return f"<{type(self).__name__} {self.name}>"
+
+    def shows(self, bot):
+        return bot.name not in self.hidden_from
+
+    def mutes(self, bot):
+        return bot.name in self.muted
+
+    def find(self, message_id):
+        return next((message for message in reversed(self.messages) if message.id == message_id), None)
+
+
+class Thread(Channel):
+    """A public thread. Whatever hides or mutes its parent does the same to it."""
+
+    def __init__(self, id, name, parent, on_change):
+        super().__init__(id, name)
+        self.parent = parent
+        self.archive_changed_at = time.time()
+        self._archived = False
+        self._on_change = on_change
+
+    @property
+    def archived(self):
+        return self._archived
+
+    @archived.setter
+    def archived(self, value):
+        if value != self._archived:
+            self._archived = value
+            self.archive_changed_at = time.time()
+            self._on_change(self)
+
+    def shows(self, bot):
+        return super().shows(bot) and self.parent.shows(bot)
+
+    def mutes(self, bot):
+        return super().mutes(bot) or self.parent.mutes(bot)
+
+
+class DM(Channel):
+    def __init__(self, id, bot, user):
+        super().__init__(id, f"{user.name} and {bot.name}")
+        self.bot = bot
+        self.user = user
+
+    def shows(self, bot):
+        return bot is self.bot and super().shows(bot)
+
+
+class Message:
+    def __init__(self, id, channel, user, *, reply_to=None, attachments=(), type=None, flags=0):
+        self.id = id
+        self.channel = channel
+        self.user = user
+        self.author = user.name
+        self.reply_to = reply_to
+        self.attachments = attachments  # (id, file name)
+        self.type = type if type is not None else REPLY if reply_to else DEFAULT
+        self.flags = flags
+        self.content = ""
+        self.versions = []
+        self.edited_at = None
+        self.deleted = False
+        self.reactions = []
+        self.mentioned_users = []
+        self.mentioned_roles = []
+        self.mentions_everyone = False
+        self.pinged = False
+        self.unfurled = False
+
+    def __repr__(self):
+        return f"<Message {self.author}: {self.content!r}>"
+
+    def write(self, content, allowed_mentions=None):
+        """Record the first version or an edit. Content of None keeps the text and its mentions."""
+        if self.versions:
+            self.edited_at = time.time()
+        if content is not None:
+            self.content = content
+            self._parse_mentions(ALLOW_ALL if allowed_mentions is None else allowed_mentions)
+        self.versions.append((time.monotonic(), self.content))
+        if not self.flags & SUPPRESS_EMBEDS and re.search(r"https?://\S", self.content, re.IGNORECASE):
+            self.unfurled = True
+
+    def _parse_mentions(self, allowed):
+        """Errs towards a ping: code spans, unknown ids and missing permissions excuse nothing."""
+        parse = allowed.get("parse") or ()
+
+        def permitted(kind, pattern):
+            listed = {int(id) for id in allowed.get(kind) or ()}
+            found = map(int, re.findall(pattern, self.content))
+            return [id for id in found if kind in parse or id in listed]
+
+        users = permitted("users", r"<@!?(\d+)>")
+        if self.reply_to and self.reply_to.user is not self.user and allowed.get("replied_user"):
+            users.append(self.reply_to.user.id)
+        self.mentioned_users = list(dict.fromkeys(users))
+        self.mentioned_roles = list(dict.fromkeys(permitted("roles", r"<@&(\d+)>")))
+        self.mentions_everyone = "everyone" in parse and bool(re.search("@(everyone|here)", self.content))
+        self.pinged |= bool(self.mentioned_users or self.mentioned_roles or self.mentions_everyone)
