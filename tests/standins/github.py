@@ -1,0 +1,426 @@
+"""GitHub's REST API for issues, on loopback, for the real `gh api`.
+
+gh speaks plain HTTP to github.localhost alone, and HTTP_PROXY brings those requests here.
+Nothing is ever forwarded: a request for any other host is refused.
+"""
+
+import itertools
+import json
+import math
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from aiohttp import web
+
+from tests.standins.faults import Faults
+
+HOST = "github.localhost"
+API_HOST = f"api.{HOST}"
+TOKEN = "dummy-github-token"
+OWNER = "owner"
+NOTES = "owner/notes"
+SITE = "owner/site"
+
+MAX_TITLE = 256
+MAX_BODY = 65_536
+MAX_LABEL = 50
+MAX_PER_PAGE = 100
+
+SORT_KEYS = {
+    "created": lambda issue: (issue.created_at, issue.number),
+    "updated": lambda issue: (issue.updated_at, issue.number),
+    "comments": lambda issue: (len(issue.comments), issue.number),
+}
+
+
+def now():
+    """Whole seconds, as on GitHub, so `since` meets the same ties."""
+    return datetime.now(UTC).replace(microsecond=0)
+
+
+@dataclass
+class Comment:
+    id: int
+    body: str
+    author: str
+    url: str
+    created_at: datetime = field(default_factory=now)
+    updated_at: datetime = field(default_factory=now)
+
+    def as_json(self):
+        return shared_json(self)
+
+
+@dataclass
+class Issue:
+    """An issue, or a pull request when it has a diff."""
+
+    id: int
+    repo: str
+    number: int
+    title: str
+    body: str
+    labels: list[str]
+    author: str
+    diff: str | None = None
+    state: str = "open"
+    state_reason: str | None = None
+    comments: list[Comment] = field(default_factory=list)
+    created_at: datetime = field(default_factory=now)
+    updated_at: datetime = field(default_factory=now)
+    closed_at: datetime | None = None
+
+    @property
+    def url(self):
+        return f"https://github.com/{self.repo}/{'issues' if self.diff is None else 'pull'}/{self.number}"
+
+    def labels_json(self):
+        return [{"name": name, "color": "ededed", "description": None} for name in self.labels]
+
+    def as_json(self):
+        api = f"http://{API_HOST}/repos/{self.repo}"
+        data = shared_json(self) | {
+            "url": f"{api}/issues/{self.number}",
+            "number": self.number,
+            "title": self.title,
+            "labels": self.labels_json(),
+            "state": self.state,
+            "state_reason": self.state_reason,
+            "comments": len(self.comments),
+            "closed_at": timestamp(self.closed_at),
+        }
+        if self.diff is not None:
+            data["pull_request"] = {"url": f"{api}/pulls/{self.number}", "html_url": self.url}
+        return data
+
+
+def timestamp(moment):
+    return moment and moment.strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def user_json(login):
+    return {"login": login, "type": "Bot" if login.endswith("[bot]") else "User"}
+
+
+def shared_json(item):
+    """What issues and comments have in common. GitHub gives null for an empty body."""
+    return {
+        "id": item.id,
+        "html_url": item.url,
+        "body": item.body or None,
+        "user": user_json(item.author),
+        "author_association": "OWNER" if item.author == OWNER else "NONE",
+        "created_at": timestamp(item.created_at),
+        "updated_at": timestamp(item.updated_at),
+    }
+
+
+def reply(data, status=200, headers=None):
+    text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
+    return web.json_response(text=text, status=status, headers=headers)
+
+
+class Refusal(Exception):
+    def __init__(self, status, message, **details):
+        super().__init__(message)
+        self.response = reply(
+            {
+                "message": message,
+                **details,
+                "documentation_url": "https://docs.github.com/rest",
+                "status": str(status),
+            },
+            status,
+        )
+
+
+def invalid(resource, name, code="invalid", **details):
+    error = {"resource": resource, "code": code, "field": name, **details}
+    return Refusal(422, "Validation Failed", errors=[error])
+
+
+def checked_text(value, resource, name, limit, required=True):
+    if not isinstance(value, str | None):
+        raise Refusal(422, f"Invalid request.\n\nFor 'properties/{name}', {value!r} is not a string.")
+    value = value or ""
+    if required and not value.strip():
+        raise invalid(resource, name, "missing_field")
+    if len(value) > limit:
+        message = f"{name} is too long (maximum is {limit} characters)"
+        raise invalid(resource, name, "custom", message=message)
+    return value
+
+
+def checked_labels(labels):
+    if not isinstance(labels, list):
+        raise Refusal(422, f"Invalid request.\n\nFor 'properties/labels', {labels!r} is not an array.")
+    names = (label.get("name") if isinstance(label, dict) else label for label in labels)
+    return [checked_text(name, "Label", "name", MAX_LABEL) for name in names]
+
+
+def checked_choice(source, name, choices):
+    """The first choice is the default."""
+    value = source.get(name, choices[0])
+    if value not in choices:
+        raise invalid("Issue", name, value=value)
+    return value
+
+
+async def read_json(request, shape=dict):
+    try:
+        data = json.loads(await request.read())
+    except ValueError:
+        raise Refusal(400, "Problems parsing JSON") from None
+    if not isinstance(data, shape):
+        raise Refusal(400, "Body should be a JSON object")
+    return data
+
+
+def updated_since(request, items):
+    if "since" not in request.query:
+        return items
+    try:
+        since = datetime.fromisoformat(request.query["since"])
+    except ValueError:
+        raise invalid("Issue", "since") from None
+    return [item for item in items if item.updated_at >= since.replace(tzinfo=since.tzinfo or UTC)]
+
+
+def page_of(request, items):
+    def positive(name, default):
+        value = request.query.get(name, "")
+        return (value.isdecimal() and int(value)) or default
+
+    size = min(positive("per_page", 30), MAX_PER_PAGE)
+    page = positive("page", 1)
+    last = math.ceil(len(items) / size)
+    pages = {}
+    if page < last:
+        pages |= {"next": page + 1, "last": last}
+    if page > 1:
+        pages |= {"prev": page - 1, "first": 1}
+    link = ", ".join(
+        f'<http://{API_HOST}{request.rel_url.update_query(page=number)}>; rel="{relation}"'
+        for relation, number in pages.items()
+    )
+    shown = items[(page - 1) * size : page * size]
+    return reply([item.as_json() for item in shown], headers={"Link": link} if link else None)
+
+
+class GitHub(Faults):
+    """Serves owner/notes and owner/site to a token that belongs to "owner"."""
+
+    def __init__(self):
+        super().__init__()
+        self.env = {}
+        self.requests = []  # (method, path with query), faulted and refused ones included
+        self.push_access = True
+        self._issues = {NOTES: [], SITE: []}
+        self._spellings = {}
+        self._ids = itertools.count(1001)
+        self._runner = None
+
+    async def start(self):
+        # The largest legal body, JSON-escaped, must get as far as validation.
+        app = web.Application(middlewares=[self._record, self.middleware, self._guard], client_max_size=2**24)
+        repo = "/repos/{owner}/{name}"
+        issue = repo + r"/issues/{number:\d+}"
+        app.add_routes(
+            [
+                web.get("/user", self._get_user),
+                web.get(repo, self._get_repo),
+                web.get(repo + "/issues", self._list_issues),
+                web.post(repo + "/issues", self._create_issue),
+                web.get(issue, self._get_issue),
+                web.patch(issue, self._update_issue),
+                web.get(issue + "/comments", self._list_comments),
+                web.post(issue + "/comments", self._create_comment),
+                web.post(issue + "/labels", self._add_labels),
+                web.delete(issue + "/labels/{label:[^/]+}", self._remove_label),
+                web.get(repo + r"/pulls/{number:\d+}", self._get_pull),
+            ]
+        )
+        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
+        self.env = {
+            "GH_HOST": HOST,
+            "GH_TOKEN": TOKEN,
+            "HTTP_PROXY": f"http://127.0.0.1:{self._runner.addresses[0][1]}",
+            "NO_PROXY": "127.0.0.1",
+        }
+
+    async def stop(self):
+        self.release_all()
+        if runner := self._runner:
+            self._runner = None
+            await runner.cleanup()
+
+    def issues(self, repo=NOTES):
+        """Issues and pull requests, oldest first."""
+        return list(self._issues[repo.lower()])
+
+    def add_issue(self, title, body="", labels=(), author=OWNER, repo=NOTES, diff=None):
+        repo = repo.lower()
+        issues = self._issues[repo]
+        issue = Issue(next(self._ids), repo, len(issues) + 1, title, body, [], author, diff)
+        self._set_labels(issue, labels)
+        issues.append(issue)
+        return issue
+
+    def add_comment(self, issue, body, author=OWNER):
+        comment_id = next(self._ids)
+        comment = Comment(comment_id, body, author, f"{issue.url}#issuecomment-{comment_id}")
+        issue.comments.append(comment)
+        issue.updated_at = comment.created_at
+        return comment
+
+    def _set_labels(self, issue, names):
+        """Label names ignore case, and a repository keeps the first spelling it saw."""
+        spelled = (self._spellings.setdefault((issue.repo, name.lower()), name) for name in names)
+        issue.labels = list(dict.fromkeys(spelled))
+        issue.updated_at = now()
+
+    @web.middleware
+    async def _record(self, request, handler):
+        self.requests.append((request.method, str(request.rel_url)))
+        if request.method == "CONNECT" or request.host != API_HOST:
+            return Refusal(403, f"This stand-in serves only {API_HOST}").response
+        return await handler(request)
+
+    @web.middleware
+    async def _guard(self, request, handler):
+        try:
+            if "Authorization" not in request.headers:
+                raise Refusal(401, "Requires authentication")
+            if request.headers["Authorization"] not in (f"token {TOKEN}", f"Bearer {TOKEN}"):
+                raise Refusal(401, "Bad credentials")
+            if request.match_info.http_exception:
+                raise Refusal(404, "Not Found")
+            return await handler(request)
+        except Refusal as refusal:
+            return refusal.response
+
+    def _repo(self, request):
+        repo = "{owner}/{name}".format_map(request.match_info).lower()
+        if repo not in self._issues:
+            raise Refusal(404, "Not Found")
+        return repo
+
+    def _issue(self, request):
+        for issue in self._issues[self._repo(request)]:
+            if issue.number == int(request.match_info["number"]):
+                return issue
+        raise Refusal(404, "Not Found")
+
+    def _require_push_access(self):
+        if not self.push_access:
+            raise Refusal(403, "Must have admin rights to Repository.")
+
+    async def _get_user(self, request):
+        return reply(user_json(OWNER))
+
+    async def _get_repo(self, request):
+        repo = self._repo(request)
+        rights = dict.fromkeys(("admin", "maintain", "push", "triage"), self.push_access)
+        return reply(
+            {
+                "name": repo.partition("/")[2],
+                "full_name": repo,
+                "owner": user_json(OWNER),
+                "html_url": f"https://github.com/{repo}",
+                "private": True,
+                "archived": False,
+                "has_issues": True,
+                "default_branch": "main",
+                "permissions": rights | {"pull": True},
+            }
+        )
+
+    async def _list_issues(self, request):
+        issues = self._issues[self._repo(request)]
+        query = request.query
+        state = checked_choice(query, "state", ("open", "closed", "all"))
+        sort = checked_choice(query, "sort", tuple(SORT_KEYS))
+        direction = checked_choice(query, "direction", ("desc", "asc"))
+        wanted = {name.strip().lower() for name in query.get("labels", "").split(",")} - {""}
+        found = [
+            issue
+            for issue in updated_since(request, issues)
+            if state in ("all", issue.state) and wanted <= {name.lower() for name in issue.labels}
+        ]
+        return page_of(request, sorted(found, key=SORT_KEYS[sort], reverse=direction == "desc"))
+
+    async def _create_issue(self, request):
+        repo = self._repo(request)
+        data = await read_json(request)
+        issue = self.add_issue(
+            checked_text(data.get("title"), "Issue", "title", MAX_TITLE),
+            checked_text(data.get("body"), "Issue", "body", MAX_BODY, required=False),
+            checked_labels(data.get("labels", [])) if self.push_access else (),
+            repo=repo,
+        )
+        return reply(issue.as_json(), 201)
+
+    async def _get_issue(self, request):
+        return reply(self._issue(request).as_json())
+
+    async def _update_issue(self, request):
+        issue = self._issue(request)
+        if issue.author != OWNER:
+            self._require_push_access()
+        data = {"title": issue.title, "body": issue.body, "state": issue.state} | await read_json(request)
+
+        # Check every field first: a refused request changes nothing.
+        title = checked_text(data["title"], "Issue", "title", MAX_TITLE)
+        body = checked_text(data["body"], "Issue", "body", MAX_BODY, required=False)
+        state = checked_choice(data, "state", ("open", "closed"))
+        reasons = (None, "completed", "not_planned", "duplicate", "reopened")
+        reason = checked_choice(data, "state_reason", reasons)
+        if "labels" in data and self.push_access:
+            self._set_labels(issue, checked_labels(data["labels"]))
+
+        if state != issue.state:
+            closing = state == "closed"
+            issue.state_reason = (reason or "completed") if closing else "reopened"
+            issue.closed_at = now() if closing else None
+        issue.title, issue.body, issue.state, issue.updated_at = title, body, state, now()
+        return reply(issue.as_json())
+
+    async def _list_comments(self, request):
+        return page_of(request, updated_since(request, self._issue(request).comments))
+
+    async def _create_comment(self, request):
+        issue = self._issue(request)
+        data = await read_json(request)
+        body = checked_text(data.get("body"), "IssueComment", "body", MAX_BODY)
+        return reply(self.add_comment(issue, body).as_json(), 201)
+
+    async def _add_labels(self, request):
+        issue = self._issue(request)
+        self._require_push_access()
+        data = await read_json(request, dict | list)
+        names = checked_labels(data.get("labels") if isinstance(data, dict) else data)
+        if not names:
+            raise Refusal(422, "Invalid request.\n\nAt least 1 item is required; only 0 were supplied.")
+        self._set_labels(issue, issue.labels + names)
+        return reply(issue.labels_json())
+
+    async def _remove_label(self, request):
+        issue = self._issue(request)
+        self._require_push_access()
+        kept = [name for name in issue.labels if name.lower() != request.match_info["label"].lower()]
+        if kept == issue.labels:
+            raise Refusal(404, "Label does not exist")
+        self._set_labels(issue, kept)
+        return reply(issue.labels_json())
+
+    async def _get_pull(self, request):
+        issue = self._issue(request)
+        if issue.diff is None:
+            raise Refusal(404, "Not Found")
+        accept = request.headers.get("Accept", "")
+        if accept in ("application/vnd.github.diff", "application/vnd.github.v3.diff"):
+            return web.Response(text=issue.diff, content_type=accept)
+        data = issue.as_json()
+        return reply(data | data.pop("pull_request") | {"draft": False, "merged": False})
