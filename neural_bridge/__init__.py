@@ -1,0 +1,1 @@
+"""Neural Bridge: a personal AI team. Importing this package loads nothing else."""

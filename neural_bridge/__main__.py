@@ -1,0 +1,3 @@
+from neural_bridge.cli import main
+
+main()

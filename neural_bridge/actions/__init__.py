@@ -1,0 +1,55 @@
+"""The actions that a reply may ask for. A new one is a `Request` subclass and a line in ACTIONS."""
+
+from collections.abc import Iterable
+
+from pydantic import ValidationError
+from pydantic_core import from_json
+
+from neural_bridge.actions import handoff, issues
+from neural_bridge.actions.base import Request
+from neural_bridge.errors import Fixable
+from neural_bridge.schema import explain, nearest
+
+ACTIONS: dict[str, type[Request]] = {
+    "create_issue": issues.CreateIssue,
+    "comment": issues.Comment,
+    "add_label": issues.AddLabel,
+    "remove_label": issues.RemoveLabel,
+    "close_issue": issues.CloseIssue,
+    "handoff": handoff.Handoff,
+}
+
+MAX_ACTIONS = 5
+
+
+def usage(names: Iterable[str]) -> str:
+    return "\n".join(f"- `{name}`: {ACTIONS[name].usage()}" for name in names)
+
+
+def parse_block(block: str) -> list[Request]:
+    """The requests in an actions block. One bad item rejects them all."""
+    try:
+        items = from_json(block, allow_inf_nan=False)
+    except ValueError as error:
+        raise Fixable(f"it is not valid JSON: {error}.") from error
+    if not isinstance(items, list):
+        raise Fixable("it must hold one JSON array of objects.")
+    if len(items) > MAX_ACTIONS:
+        raise Fixable(f"it holds {len(items)} actions, and the most is {MAX_ACTIONS}.")
+    return [_request(item, f"item {number}") for number, item in enumerate(items, 1)]
+
+
+def stored(request: str) -> Request:
+    return _request(from_json(request), "a stored action")
+
+
+def _request(item: object, where: str) -> Request:
+    if not isinstance(item, dict) or not isinstance(name := item.get("action"), str):
+        raise Fixable(f"{where} must be an object with an `action` field.")
+    if name not in ACTIONS:
+        raise Fixable(f"{where}: there is no action `{name[:50]}`. {nearest(name[:50], ACTIONS)}")
+    try:
+        return ACTIONS[name].model_validate({key: value for key, value in item.items() if value is not None})
+    except ValidationError as invalid:
+        problems = " ".join(explain(error, ACTIONS[name]) for error in invalid.errors()[:5])
+        raise Fixable(f"{where} ({name}): {problems}") from invalid

@@ -1,0 +1,174 @@
+"""The roster: the bundled charters, then the owner's, which win. It follows the files as they change."""
+
+import os
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, ValidationInfo
+
+from neural_bridge.config import Config, Folder, Seconds
+from neural_bridge.errors import Fixable
+from neural_bridge.home import BUNDLED_CHARTERS
+from neural_bridge.markdown import as_id, literal
+from neural_bridge.model import DAEMON, OWNER, Agent
+from neural_bridge.schema import Document, Schema, Several, choose, nearest, one_of, read_text
+
+TOOLS = ("Read", "Write", "Edit", "Glob", "Grep", "WebSearch", "WebFetch")
+
+_ID = re.compile(r"(?=.{1,40}$)[a-z0-9]+(-[a-z0-9]+)*")
+_RESERVED = {OWNER, DAEMON, "everyone", "here"}
+_FRONT_MATTER = re.compile(r"(\s*)---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
+# Keys of a Claude Code agent file that mean nothing to a turn here.
+_IGNORED = {"background", "hooks", "initialprompt", "isolation", "maxturns", "mcpservers", "memory"}
+_IGNORED |= {"permissionmode", "skills"}
+
+
+def _tool(name: str) -> str:
+    if name.lower().startswith("bash"):
+        raise ValueError("agents never get a shell. Remove Bash.")
+    return choose(name, TOOLS)
+
+
+def _offered(name: str, info: ValidationInfo) -> str:
+    assert info.context is not None
+    return choose(name, info.context[info.field_name])
+
+
+def _model(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.:@/\[\]-]*", name):
+        raise ValueError(f"`{name}` is not a model. Use haiku, sonnet, opus or a full model id.")
+    return "sonnet" if name.lower() == "inherit" else name.lower()
+
+
+class _FrontMatter(Schema):
+    name: str = ""
+    description: str = ""
+    display_name: Annotated[str, Field(max_length=40)] = ""
+    color: str = ""
+    model: Annotated[str, AfterValidator(_model)] = "sonnet"
+    effort: Annotated[str, one_of("low", "medium", "high", "xhigh", "max")] = "medium"
+    tools: Several[Annotated[str, AfterValidator(_tool)]] = ()
+    disallowedtools: Several[str] = ()
+    lookups: Several[Annotated[str, AfterValidator(_offered)]] = ()
+    actions: Several[Annotated[str, AfterValidator(_offered)]] = ("handoff",)
+    folders: Several[Folder] = ()
+    timeout: Seconds = 900
+
+
+class Roster:
+    """An agent whose charter is unsound stays addressable and answers with the problem.
+
+    It never falls back on the bundled charter, which may grant what the owner meant to take away.
+    """
+
+    def __init__(
+        self, folder: Path, config: Config, *, actions: Collection[str], lookups: Collection[str]
+    ) -> None:
+        self._folder = folder
+        self._config = config
+        self._offers = {"actions": actions, "lookups": lookups}
+        self._bundled = _charters(BUNDLED_CHARTERS)
+        self._loaded: dict[tuple[str, int, int], Agent | str] = {}
+
+    def ids(self) -> list[str]:
+        return list(self._entries())
+
+    def agents(self) -> list[Agent]:
+        return [entry for entry in self._entries().values() if isinstance(entry, Agent)]
+
+    def get(self, agent_id: str) -> Agent:
+        entries = self._entries()
+        entry = entries.get(agent_id)
+        if entry is None:
+            raise Fixable(f"There is no agent named {literal(agent_id)}. {nearest(agent_id, entries)}")
+        if isinstance(entry, str):
+            raise Fixable(entry)
+        return entry
+
+    def name(self, agent_id: str) -> str:
+        entry = self._entries().get(agent_id)
+        return entry.display_name if isinstance(entry, Agent) else agent_id
+
+    def problems(self) -> list[str]:
+        entries = self._entries()
+        strays = [
+            f"{self._config.document.where('agents', name)}: there is no agent `{name}`. "
+            + nearest(name, entries)
+            for name in self._config.settings.agents
+            if as_id(name) not in entries
+        ]
+        return [entry for entry in entries.values() if isinstance(entry, str)] + strays
+
+    def _entries(self) -> dict[str, Agent | str]:
+        files = dict(sorted((self._bundled | _charters(self._folder)).items()))
+        self._loaded = {
+            version: self._loaded.get(version) or self._load(agent_id, Path(version[0]))
+            for agent_id, version in files.items()
+        }
+        return {agent_id: self._loaded[version] for agent_id, version in files.items()}
+
+    def _load(self, agent_id: str, path: Path) -> Agent | str:
+        try:
+            return self._parse(agent_id, path)
+        except Fixable as problem:
+            return str(problem)
+
+    def _parse(self, agent_id: str, path: Path) -> Agent:
+        if not _ID.fullmatch(agent_id) or agent_id in _RESERVED:
+            raise Fixable(
+                f"{path}: `{agent_id}` cannot be an agent's id. Rename the file, with up to 40 letters, "
+                f"digits and hyphens, and none of: {', '.join(sorted(_RESERVED))}."
+            )
+        if not (parts := _FRONT_MATTER.match(read_text(path))):
+            raise Fixable(
+                f"{path}, line 1: no front matter. Put its keys between two `---` lines at the top."
+            )
+        document = Document(path, parts[2], first_line=parts[1].count("\n") + 2)
+        ours = {key: value for key, value in document.data.items() if key not in _IGNORED}
+        front = self._overridden(agent_id, document.check(_FrontMatter, ours, context=self._offers))
+        if front.name and as_id(front.name) != agent_id:
+            raise Fixable(
+                f"{document.where('name')}: `name` is `{front.name}`, but the file's name makes it "
+                f"`{agent_id}`. Make them agree."
+            )
+        if not parts[3].strip():
+            raise Fixable(f"{path} has nothing below its front matter. Write the agent's instructions there.")
+        withheld = {tool.lower() for tool in front.disallowedtools}
+        return Agent(
+            id=agent_id,
+            display_name=front.display_name or agent_id.replace("-", " ").title(),
+            description=" ".join(front.description.split()),
+            charter=parts[3].strip(),
+            model=front.model,
+            effort=front.effort,
+            tools=tuple(tool for tool in TOOLS if tool in front.tools and tool.lower() not in withheld),
+            lookups=tuple(dict.fromkeys(front.lookups)),
+            actions=tuple(dict.fromkeys(front.actions)),
+            folders=front.folders,
+            timeout=front.timeout,
+            path=path,
+        )
+
+    def _overridden(self, agent_id: str, front: _FrontMatter) -> _FrontMatter:
+        for name, data in self._config.settings.agents.items():
+            if as_id(name) == agent_id:
+                given = self._config.document.check(_FrontMatter, data, ("agents", name), self._offers)
+                front = front.model_copy(update=given.model_dump(exclude_unset=True))
+        return front
+
+
+def _charters(folder: Path) -> dict[str, tuple[str, int, int]]:
+    """The path, change time and size of each charter, by id."""
+    found = {}
+    for entry in os.scandir(folder) if folder.is_dir() else ():
+        if entry.name.lower().endswith(".md") and not entry.name.startswith("."):
+            try:
+                status = entry.stat()
+                version = (entry.path, status.st_ctime_ns, status.st_size)
+            except OSError:
+                # A broken link, or an editor in the middle of saving. Reading it gives the reason.
+                version = (entry.path, 0, 0)
+            found[as_id(entry.name[:-3])] = version
+    return found

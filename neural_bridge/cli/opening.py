@@ -1,0 +1,28 @@
+"""What every command does first."""
+
+import logging
+import sys
+from logging.handlers import RotatingFileHandler
+
+from neural_bridge.app import Hub
+from neural_bridge.home import Home
+
+
+def open_hub(*, daemon: bool = False) -> Hub:
+    """Open the home, start its log, and say what is wrong with its files."""
+    home = Home.open()
+    path = home.logs / ("daemon.log" if daemon else "terminal.log")
+    handlers: list[logging.Handler] = [
+        RotatingFileHandler(path, maxBytes=5_000_000, backupCount=3, encoding="utf-8", delay=True)
+    ]
+    if daemon:
+        handlers.append(logging.StreamHandler())
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", handlers=handlers)
+    logging.getLogger("neural_bridge").setLevel(logging.INFO)
+    hub = Hub(home)
+    for problem in hub.problems():
+        if daemon:
+            logging.getLogger(__name__).error("%s", problem)
+        else:
+            print(problem, file=sys.stderr)
+    return hub

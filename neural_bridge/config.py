@@ -1,0 +1,119 @@
+"""config.yaml. Every key is optional; docs/config.md describes each one."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any, Self
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import AfterValidator, Field
+
+from neural_bridge.errors import Fixable
+from neural_bridge.markdown import as_id
+from neural_bridge.schema import Document, Schema, Several, choose, one_of, read_text
+
+_REPO = re.compile(r"(?:https://github\.com/)?([\w-]+/(?!\.+$)[\w.-]+?)(?:\.git)?/?", re.ASCII)
+
+
+def _repo(text: str) -> str:
+    if not (match := _REPO.fullmatch(text)):
+        raise ValueError(f"`{text}` is not a repository. Write it as owner/name.")
+    return match[1]
+
+
+def _zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        try:
+            return choose(name.replace(" ", "_"), available_timezones())
+        except ValueError:
+            raise ValueError(f"`{name}` is not a time zone. Use a name such as America/Denver.") from None
+
+
+def _folder(path: Path) -> Path:
+    if not (path.parts[:1] == ("~",) or path.is_absolute()):
+        raise ValueError(f"`{path}` is relative. Start it with / or ~/.")
+    return path.expanduser().resolve()
+
+
+Folder = Annotated[Path, AfterValidator(_folder)]
+Seconds = Annotated[float, Field(gt=0, le=86_400)]
+_Id = Annotated[int, Field(gt=0)]
+
+
+class Owner(Schema):
+    name: str = ""
+    timezone: Annotated[str, AfterValidator(_zone)] | None = None
+
+    def local(self, moment: float) -> datetime:
+        """That moment in the owner's zone, which defaults to the machine's."""
+        zone = ZoneInfo(self.timezone) if self.timezone else None
+        return datetime.fromtimestamp(moment, zone).astimezone(zone)
+
+
+class Discord(Schema):
+    owner_ids: Several[_Id] = ()
+    guild_id: _Id | None = None
+
+
+class Telegram(Schema):
+    owner_ids: Several[_Id] = ()
+
+
+class GitHub(Schema):
+    repos: Several[Annotated[str, AfterValidator(_repo)]] = ()
+
+
+class Memory(Schema):
+    folders: Several[Folder] = ()
+
+
+class Claude(Schema):
+    auth: Annotated[str, one_of("auto", "login", "api_key")] = "auto"
+    stall_timeout: Seconds = 300
+    keep_process: Annotated[float, Field(ge=0, le=3_600)] = 180
+
+
+class Settings(Schema):
+    owner: Owner = Field(default_factory=Owner)
+    discord: Discord = Field(default_factory=Discord)
+    telegram: Telegram = Field(default_factory=Telegram)
+    github: GitHub = Field(default_factory=GitHub)
+    memory: Memory = Field(default_factory=Memory)
+    claude: Claude = Field(default_factory=Claude)
+    turn_budget: Annotated[int, Field(ge=0, le=100)] = 5
+    max_parallel_turns: Annotated[int, Field(ge=1, le=100)] = 12
+    default_agent: Annotated[str, AfterValidator(as_id)] = "luna"
+    agents: dict[str, Any] = Field(default_factory=dict)
+
+
+# Leaving one of these sections out only switches its feature off, so a mistake there need not stop the
+# rest. Elsewhere a default could be the opposite of what the owner meant.
+_SEPARABLE: dict[str, type[Schema]] = {
+    "discord": Discord,
+    "telegram": Telegram,
+    "github": GitHub,
+    "memory": Memory,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Config:
+    settings: Settings
+    document: Document
+    problems: dict[str, str]
+    """What is wrong with each section that was left out."""
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        document = Document(path, read_text(path) if path.exists() else "")
+        problems = {}
+        for name, schema in _SEPARABLE.items():
+            try:
+                document.check(schema, document.data.get(name, {}), (name,))
+            except Fixable as problem:
+                problems[name] = str(problem)
+        sound = {name: value for name, value in document.data.items() if name not in problems}
+        return cls(document.check(Settings, sound), document, problems)

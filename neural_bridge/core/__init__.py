@@ -1,0 +1,1 @@
+"""A message's path, on any platform: routing, worker, turn, completion, delivery."""

@@ -1,0 +1,125 @@
+"""What the model is given: a system prompt that stays the same, so that it caches, and only what is new."""
+
+import re
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from string import Template
+
+from neural_bridge import actions
+from neural_bridge.agents import Roster
+from neural_bridge.config import Settings
+from neural_bridge.home import Home
+from neural_bridge.model import DAEMON, Agent, Job, Labels, Message
+from neural_bridge.store import Store
+from neural_bridge.store.transcripts import Transcript
+
+_UNSEEN_CHARACTERS = 30_000
+_SUMMARY_CHARACTERS = 8_000
+_SUMMARY_LINE = 1_000
+# What the tags around a message add to it.
+_FRAME = 50
+_OUR_TAGS = re.compile(r"<(?=\s*+/?\s*+(now|summary|message|request|note|system-reminder)\b)", re.IGNORECASE)
+
+
+def _template(name: str) -> Template:
+    return Template((Path(__file__).parent / "prompts" / f"{name}.md").read_text("utf-8"))
+
+
+_HOUSE, _REPAIR = _template("house"), _template("repair")
+
+
+@dataclass(frozen=True, slots=True)
+class News:
+    """A turn's user message, the labels of all in it, and how far it brings the transcript."""
+
+    text: str
+    labels: Labels
+    seen: int
+
+
+class Prompts:
+    def __init__(self, store: Store, roster: Roster, settings: Settings, home: Home) -> None:
+        self._said = store.conversations
+        self._roster = roster
+        self._settings = settings
+        self._home = home
+
+    def system(self, agent: Agent) -> str:
+        settings = self._settings
+        colleagues = (
+            f"- {other.id}: {other.description}" for other in self._roster.agents() if other != agent
+        )
+        repos = f" Repositories, the default first: {', '.join(settings.github.repos) or 'none are set up'}."
+        files = (
+            f"Your working folder is the team's workspace. You may read the wiki in {self._home.knowledge}."
+        )
+        if agent.folders:
+            files += f" The owner's folders: {', '.join(map(str, agent.folders))}."
+        return _HOUSE.substitute(
+            charter=agent.charter,
+            id=agent.id,
+            owner=f"{settings.owner.name}, the owner," if settings.owner.name else "one owner",
+            files=files if agent.tools else "",
+            max_actions=actions.MAX_ACTIONS,
+            actions=actions.usage(agent.actions) or "Your charter grants no actions.",
+            repos=repos if agent.lookups or set(agent.actions) - {"handoff"} else "",
+            budget=settings.turn_budget,
+            colleagues="\n".join(colleagues),
+        )
+
+    def repair(self, problem: str) -> str:
+        return _REPAIR.substitute(problem=_inert(problem))
+
+    def news(self, job: Job, transcript: Transcript) -> News:
+        """Without a checkpoint the transcript is fresh, and what it had seen comes back as a summary."""
+        fresh, latest = transcript.checkpoint is None, self._said.latest(job.conversation)
+        said = self._said.newest_first(job, after=transcript.seen, upto=latest)
+        others = (message for message in said if fresh or message.author != job.agent)
+        unseen, complete = _fitting(others, _UNSEEN_CHARACTERS, _UNSEEN_CHARACTERS - _FRAME)
+        earlier: list[Message] = []
+        if fresh:
+            said = self._said.newest_first(job, after=0, upto=transcript.seen)
+            earlier, _ = _fitting(said, _SUMMARY_CHARACTERS, _SUMMARY_LINE)
+        # However much was said since, an agent learns what came of its actions.
+        receipts = [] if complete else self._said.sent_to(job, DAEMON, after=transcript.seen)
+        receipts = [receipt for receipt in receipts if receipt not in unseen]
+        requests = self._said.requests(job)
+
+        blocks = [f"<now>{self._settings.owner.local(time.time()):%a %Y-%m-%d %H:%M %Z}</now>"]
+        if earlier:
+            blocks += ["<summary>", *self._framed("message", earlier, _SUMMARY_LINE), "</summary>"]
+        blocks += self._framed("message", receipts)
+        if not complete:
+            blocks.append("<note>Older messages are left out for length.</note>")
+        blocks += self._framed("message", unseen, _UNSEEN_CHARACTERS - _FRAME)
+        blocks += self._framed("request", requests)
+        labels = job.labels if fresh else job.labels | transcript.labels
+        for message in (*earlier, *receipts, *unseen, *requests):
+            labels |= message.labels
+        return News("\n".join(blocks), labels, latest)
+
+    def _framed(self, tag: str, messages: Iterable[Message], limit: int | None = None) -> Iterator[str]:
+        for message in messages:
+            about = f'from="{message.author}"' + (f' to="{message.to}"' if message.to else "")
+            if time.time() - message.at > 600:
+                about += f' at="{self._settings.owner.local(message.at):%Y-%m-%d %H:%M}"'
+            cut = " [cut for length]" if limit and len(message.text) > limit else ""
+            yield f"<{tag} {about}>{_inert(message.text[:limit])}{cut}</{tag}>"
+
+
+def _fitting(newest_first: Iterable[Message], budget: int, each: int) -> tuple[list[Message], bool]:
+    """The newest messages that fit, oldest first, and whether those are all there were."""
+    kept: list[Message] = []
+    for message in newest_first:
+        budget -= min(len(message.text), each) + _FRAME
+        if budget < 0:
+            return kept[::-1], False
+        kept.append(message)
+    return kept[::-1], True
+
+
+def _inert(text: str) -> str:
+    """Text that cannot close its frame and pose as another speaker. All other markup stays as written."""
+    return _OUR_TAGS.sub("&lt;", text)

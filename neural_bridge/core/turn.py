@@ -1,0 +1,140 @@
+"""One turn: prompt the agent, stream its answer, and commit the reply with its actions."""
+
+import asyncio
+import time
+from dataclasses import replace
+
+from neural_bridge.actions.base import Request
+from neural_bridge.actions.handoff import Handoff
+from neural_bridge.agents import Roster
+from neural_bridge.core.delivery import Draft
+from neural_bridge.core.prompt import Prompts
+from neural_bridge.core.reply import Reply
+from neural_bridge.errors import Fixable, TranscriptUnusable
+from neural_bridge.markdown import as_id, literal
+from neural_bridge.model import Agent, Answer, Engine, Job, Labels, Message, Prompt, Receipt
+from neural_bridge.store import Store
+from neural_bridge.store.transcripts import Transcript
+
+MAX_IDLE_SECONDS = 12 * 3600
+MAX_TRANSCRIPT_TOKENS = 120_000
+
+
+class _Watch:
+    """Passes a running turn's text to its draft, and its labels to the store."""
+
+    def __init__(self, job: Job, transcript: Transcript, draft: Draft, store: Store) -> None:
+        self.transcript = transcript
+        self.hushed = False
+        self._job = job
+        self._draft = draft
+        self._store = store
+
+    def wrote(self, text: str) -> None:
+        if not self.hushed:
+            self._draft.write(text)
+
+    def doing(self, progress: str) -> None:
+        self._draft.report(progress)
+
+    def saw(self, labels: Labels) -> None:
+        labels |= self.transcript.labels
+        if labels != self.transcript.labels:
+            worse = replace(self.transcript, labels=labels)
+            with self._store.transaction():
+                self._store.jobs.relabel(self._job, labels)
+                self._store.transcripts.save(self._job, worse)
+            self.transcript = worse
+
+
+class Turns:
+    def __init__(self, store: Store, roster: Roster, prompts: Prompts, engine: Engine) -> None:
+        self._store = store
+        self._roster = roster
+        self._prompts = prompts
+        self._engine = engine
+
+    async def take(self, job: Job, draft: Draft) -> None:
+        """Bring a running job to `replied`. If this raises, the transcript stays where it was."""
+        agent = self._roster.get(job.agent)
+        transcript = self._store.transcripts.get(job)
+        if (
+            transcript.checkpoint
+            and transcript.checkpoint.tokens < MAX_TRANSCRIPT_TOKENS
+            and time.time() - transcript.used_at < MAX_IDLE_SECONDS
+        ):
+            try:
+                return await self._take(job, agent, transcript, draft)
+            except TranscriptUnusable:
+                draft.write("")
+        return await self._take(job, agent, Transcript(seen=transcript.seen), draft)
+
+    async def _take(self, job: Job, agent: Agent, transcript: Transcript, draft: Draft) -> None:
+        news = self._prompts.news(job, transcript)
+        watch = _Watch(job, transcript, draft, self._store)
+        watch.saw(news.labels)
+        prompt = Prompt(
+            job.conversation, agent, self._prompts.system(agent), news.text, transcript.checkpoint
+        )
+        answer = await self._engine.answer(prompt, watch)
+        reply = Reply.parse(answer.text)
+        if not (reply.text or reply.blocks or answer.out_of_steps):
+            raise Fixable(f"{agent.display_name} ended the turn without a word. Ask again.")
+        text, rejection = reply.text, None
+        if answer.out_of_steps:
+            text += "\n\n*I reached my limit of steps for one turn. Tell me to continue, and I will.*"
+        try:
+            requests = reply.requests()
+        except Fixable as problem:
+            answer, requests, rejection = await self._repair(prompt, answer, str(problem), watch)
+        requests += self._handoff_lines(reply, requests)
+
+        store, labels = self._store, watch.transcript.labels
+        with store.transaction():
+            if store.jobs.get(job.id).stopping:
+                raise asyncio.CancelledError
+            store.jobs.replied(job)
+            store.jobs.relabel(job, labels)
+            store.transcripts.save(job, Transcript(answer.checkpoint, news.seen, labels, time.time()))
+            store.outbox.finish_draft(job, text.strip("\n"))
+            store.conversations.add(
+                Message(job.conversation, f"reply-{job.id}", job.agent, text, labels, time.time())
+            )
+            store.conversations.set_last_agent(job.conversation, job.agent)
+            if rejection:
+                store.actions.add(job, "{}", rejection)
+            for request in requests:
+                store.actions.add(job, request.model_dump_json(exclude_unset=True), _refusal(agent, request))
+
+    async def _repair(
+        self, prompt: Prompt, answer: Answer, problem: str, watch: _Watch
+    ) -> tuple[Answer, list[Request], Receipt | None]:
+        """Give the agent one try at mending its block. Its first reply stands either way."""
+        watch.hushed = True
+        prompt = replace(prompt, text=self._prompts.repair(problem), checkpoint=answer.checkpoint)
+        answer = await self._engine.answer(prompt, watch)
+        try:
+            if requests := Reply.parse(answer.text).requests():
+                return answer, requests, None
+        except Fixable as again:
+            problem = str(again)
+        words = f"Nothing was done, because the actions block was invalid: {literal(problem)} Ask again."
+        return answer, [], Receipt(False, words)
+
+    def _handoff_lines(self, reply: Reply, requests: list[Request]) -> list[Request]:
+        if "@" not in reply.text:
+            return []
+        asked = {as_id(request.to) for request in requests if isinstance(request, Handoff)}
+        return [
+            Handoff(action="handoff", to=to, task=brief)
+            for to, brief in reply.handoffs(self._roster.ids()).items()
+            if to not in asked
+        ]
+
+
+def _refusal(agent: Agent, request: Request) -> Receipt | None:
+    if request.action in agent.actions:
+        return None
+    return Receipt(
+        False, f"Could not {request.aim}. The charter of {agent.id} does not grant `{request.action}`."
+    )

@@ -1,0 +1,166 @@
+"""Runs the jobs, and decides what a failure means for each: try again, park, or explain."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+
+from neural_bridge.core.completion import Completion
+from neural_bridge.core.delivery import Delivery, Draft
+from neural_bridge.core.parking import Parking
+from neural_bridge.core.turn import Turns
+from neural_bridge.errors import Fixable, Retryable, UsageLimit
+from neural_bridge.model import DAEMON, Job, JobState, Message, Outcome, PostKind
+from neural_bridge.store import Store
+
+log = logging.getLogger(__name__)
+
+RETRY_PAUSES = (5.0, 30.0)
+MAX_TRIES = len(RETRY_PAUSES) + 1
+# Timers stand still while the machine sleeps, so a long wait is checked against the clock this often.
+_LONGEST_NAP = 30
+
+
+class Worker:
+    def __init__(
+        self,
+        store: Store,
+        turns: Turns,
+        completion: Completion,
+        delivery: Delivery,
+        parking: Parking,
+        cap: int,
+    ) -> None:
+        self._store = store
+        self._turns = turns
+        self._completion = completion
+        self._delivery = delivery
+        self._parking = parking
+        self._cap = cap
+        self._tasks: dict[int, asyncio.Task[None]] = {}
+        self._woken = asyncio.Event()
+        self._draining = False
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def drain(self) -> None:
+        """Start nothing more, so that `run` returns when the running jobs have ended."""
+        self._draining = True
+        self.wake()
+
+    async def run(self) -> None:
+        """Only the holder of the home's lock may call this. If it is cancelled, the jobs keep their place."""
+        async with asyncio.TaskGroup() as group:
+            self._recover(group)
+            while self._tasks or not self._draining:
+                self._woken.clear()
+                self._stop_as_asked()
+                self._delivery.wake()
+                while self._may_start() and (job := self._store.jobs.claim(self._delivery.transports)):
+                    self._start(group, job)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(self._nap()):
+                        await self._woken.wait()
+        self._delivery.wake()
+
+    def _recover(self, group: asyncio.TaskGroup) -> None:
+        for job in self._store.jobs.open(self._delivery.transports):
+            if job.state is JobState.REPLIED:
+                self._start(group, job)
+            elif job.state is JobState.RUNNING and job.attempts >= MAX_TRIES:
+                self._fail(
+                    job, f"The daemon went down during each of {MAX_TRIES} tries at this, so it gave up."
+                )
+            elif job.state is JobState.RUNNING:
+                self._store.jobs.requeue(job)
+
+    def _stop_as_asked(self) -> None:
+        for job in self._store.jobs.stopping(self._delivery.transports):
+            task = self._tasks.get(job.id)
+            if job.state is JobState.RUNNING and task:
+                task.cancel()
+            elif job.state is not JobState.REPLIED:
+                self._end(job, Outcome.STOPPED, "")
+
+    def _may_start(self) -> bool:
+        return not self._draining and len(self._tasks) < self._cap and not self._parking.remaining()
+
+    def _nap(self) -> float | None:
+        if parked := self._parking.remaining():
+            return min(parked, _LONGEST_NAP)
+        due = self._store.jobs.next_due(self._delivery.transports) if self._may_start() else None
+        return None if due is None else min(due - time.time(), _LONGEST_NAP)
+
+    def _start(self, group: asyncio.TaskGroup, job: Job) -> None:
+        def ended(_task: object) -> None:
+            if self._tasks.get(job.id) is task:
+                del self._tasks[job.id]
+            self.wake()
+
+        task = self._tasks[job.id] = group.create_task(self._work(job))
+        task.add_done_callback(ended)
+
+    async def _work(self, job: Job) -> None:
+        try:
+            if job.state is JobState.REPLIED or await self._replied(job):
+                self._delivery.wake()
+                await self._completion.complete(job)
+        except Exception:
+            log.exception("Job %s of %s failed", job.id, job.agent)
+            self._fail(job, "Neural Bridge hit a bug on this. The details are in the home's logs/ folder.")
+
+    async def _replied(self, job: Job) -> bool:
+        draft = self._delivery.open(self._store.outbox.draft(job))
+        try:
+            await self._turns.take(job, draft)
+        except asyncio.CancelledError:
+            if self._store.jobs.get(job.id).stopping:
+                self._end(job, Outcome.STOPPED, draft.text and f"{draft.text} …")
+            else:
+                self._store.jobs.requeue(job, counted=False)
+            raise
+        except UsageLimit as limit:
+            self._park(job, draft, limit)
+        except Retryable as error:
+            self._retry(job, draft, error)
+        except Fixable as error:
+            self._fail(job, str(error), draft.text)
+        else:
+            return True
+        return False
+
+    def _park(self, job: Job, draft: Draft, limit: UsageLimit) -> None:
+        with self._store.transaction():
+            self._store.jobs.requeue(job, counted=False)
+            if self._parking.park(limit.resets_at):
+                self._store.outbox.add(job, PostKind.NOTICE, self._parking.notice())
+        draft.pause("Paused by the usage limit" if draft.shown else "")
+
+    def _retry(self, job: Job, draft: Draft, error: Retryable) -> None:
+        if job.attempts >= MAX_TRIES:
+            self._fail(job, f"{error} That was the last of {MAX_TRIES} tries. Ask again later.")
+            return
+        log.warning("Job %s of %s will be tried again: %s", job.id, job.agent, error)
+        self._store.jobs.requeue(job, after=max(error.after, RETRY_PAUSES[job.attempts - 1]))
+        draft.pause(f"{error} Trying again shortly")
+
+    def _fail(self, job: Job, reason: str, written: str = "") -> None:
+        log.warning("Job %s of %s ended: %r", job.id, job.agent, reason)
+        with self._store.transaction():
+            self._end(job, Outcome.FAILED, written and f"{written} …")
+            self._store.outbox.add(job, PostKind.NOTICE, f"⚠️ {reason}")
+
+    def _end(self, job: Job, outcome: Outcome, written: str) -> None:
+        with self._store.transaction():
+            job = self._store.jobs.get(job.id)
+            self._store.outbox.finish_draft(job, written)
+            self._store.jobs.finish(job, outcome)
+            # The transcript drops this turn, so the request comes back as background and needs an ending.
+            words = "The owner stopped" if outcome is Outcome.STOPPED else "An error ended"
+            words += f" {job.agent}'s turn on the request above."
+            self._store.conversations.add(
+                Message(
+                    job.conversation, f"ended-{job.id}", DAEMON, words, job.conversation.labels, time.time()
+                )
+            )

@@ -1,0 +1,98 @@
+"""The engine. It keeps a process for a while after its turn, since a follow-up is then ten times quicker."""
+
+from __future__ import annotations
+
+import asyncio
+import importlib
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from neural_bridge.children import Children
+from neural_bridge.config import Claude
+from neural_bridge.engine.login import claude_environment
+from neural_bridge.errors import Fixable
+from neural_bridge.home import Home
+from neural_bridge.model import Answer, Conversation, Lookup, Prompt, Watcher
+
+if TYPE_CHECKING:
+    from neural_bridge.engine.process import Process
+
+_MAX_KEPT = 12
+_Key = tuple[Conversation, str]
+
+
+class ClaudeEngine:
+    def __init__(self, home: Home, settings: Claude, lookups: Sequence[Lookup], children: Children) -> None:
+        self._home = home
+        self._settings = settings
+        self._lookups = {lookup.name: lookup for lookup in lookups}
+        self._children = children
+        self._kept: dict[_Key, tuple[Process, asyncio.TimerHandle]] = {}
+        self._closing: dict[asyncio.Task[None], _Key] = {}
+        self._env: dict[str, str] | None = None
+        self._preparing = asyncio.Lock()
+
+    async def preload(self) -> dict[str, str]:
+        """Do what the first turn would wait for. The SDK takes most of a second to import."""
+        async with self._preparing:
+            if self._env is None:
+                self._env, _ = await asyncio.gather(
+                    claude_environment(self._settings.auth),
+                    asyncio.to_thread(importlib.import_module, "neural_bridge.engine.process"),
+                )
+            return self._env
+
+    async def answer(self, prompt: Prompt, watcher: Watcher) -> Answer:
+        key = (prompt.conversation, prompt.agent.id)
+        process = await self._process(key, prompt)
+        try:
+            async with asyncio.timeout(prompt.agent.timeout):
+                answer = await process.answer(prompt.text, watcher, self._settings.stall_timeout)
+        except BaseException as error:
+            self._close(key, process)
+            if isinstance(error, Fixable):
+                # The cure may be a login, which changes the environment that `claude` should get.
+                self._env = None
+            if isinstance(error, TimeoutError):
+                raise Fixable(
+                    f"{prompt.agent.display_name} was stopped after {prompt.agent.timeout:g} seconds. "
+                    "Ask for a smaller piece, or raise `timeout` for this agent."
+                ) from error
+            raise
+        expiry = asyncio.get_running_loop().call_later(self._settings.keep_process, self._drop, key)
+        self._kept[key] = (process, expiry)
+        if len(self._kept) > _MAX_KEPT:
+            self._drop(next(iter(self._kept)))
+        return answer
+
+    async def close(self) -> None:
+        for key in list(self._kept):
+            self._drop(key)
+        await asyncio.gather(*self._closing)
+
+    async def _process(self, key: _Key, prompt: Prompt) -> Process:
+        if key in self._kept:
+            if self._kept[key][0].serves(prompt):
+                return self._take(key)
+            self._drop(key)
+        # A transcript has one writer at a time.
+        if predecessors := [task for task, closing in self._closing.items() if closing == key]:
+            await asyncio.wait(predecessors)
+        env = await self.preload()
+        from neural_bridge.engine.process import Process
+
+        lookups = [self._lookups[name] for name in prompt.agent.lookups]
+        return Process(prompt, self._home, env, lookups, self._children)
+
+    def _take(self, key: _Key) -> Process:
+        process, expiry = self._kept.pop(key)
+        expiry.cancel()
+        return process
+
+    def _drop(self, key: _Key) -> None:
+        self._close(key, self._take(key))
+
+    def _close(self, key: _Key, process: Process) -> None:
+        task = asyncio.create_task(process.close())
+        self._closing[task] = key
+        task.add_done_callback(self._closing.pop)

@@ -1,0 +1,172 @@
+"""One confined `claude -p` process, serving one transcript."""
+
+import asyncio
+import json
+import logging
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
+
+from claude_agent_sdk import (
+    ClaudeAgentOptions,
+    ClaudeSDKClient,
+    ClaudeSDKError,
+    HookContext,
+    HookInput,
+    HookJSONOutput,
+    HookMatcher,
+    ResultMessage,
+    SdkMcpTool,
+    create_sdk_mcp_server,
+)
+from claude_agent_sdk.types import EffortLevel
+
+from neural_bridge.children import Children
+from neural_bridge.engine import failures
+from neural_bridge.engine.guard import LOOKUP_SERVER, Guard, tool_names
+from neural_bridge.engine.login import cli_path
+from neural_bridge.engine.pipes import Pipes
+from neural_bridge.engine.stream import Stream
+from neural_bridge.errors import Fixable, Retryable
+from neural_bridge.home import Home
+from neural_bridge.markdown import printable
+from neural_bridge.model import Answer, Checkpoint, Lookup, Prompt, Watcher
+
+log = logging.getLogger(__name__)
+# The SDK logs as errors the exits that `answer` raises with their reason.
+logging.getLogger("claude_agent_sdk").setLevel(logging.CRITICAL)
+
+_MAX_STEPS = 60
+_SETTINGS = {"disableAllHooks": True, "disableSkillShellExecution": True}
+
+
+class Process:
+    def __init__(
+        self,
+        prompt: Prompt,
+        home: Home,
+        env: Mapping[str, str],
+        lookups: Sequence[Lookup],
+        children: Children,
+    ) -> None:
+        self._agent = prompt.agent
+        self._system = prompt.system
+        self._checkpoint = prompt.checkpoint
+        self._guard = Guard(home, prompt.agent)
+        self._watcher: Watcher | None = None
+        options = self._options(home, lookups)
+        self._pipes = Pipes(options, env, children)
+        self._client = ClaudeSDKClient(options, self._pipes)
+
+    def serves(self, prompt: Prompt) -> bool:
+        """Whether this process is alive and stands exactly where the prompt continues."""
+        ours = (self._agent, self._system, self._checkpoint)
+        return self._pipes.is_ready() and ours == (prompt.agent, prompt.system, prompt.checkpoint)
+
+    async def answer(self, text: str, watcher: Watcher, stall_timeout: float) -> Answer:
+        """After any exception the process must be closed: it would give this answer to the next turn."""
+        stream = Stream(watcher, tool_names(self._agent))
+        self._watcher, self._pipes.patience, self._pipes.last_result = watcher, 0, {}
+        try:
+            result = await self._converse(text, stream, stall_timeout)
+        except TimeoutError as error:
+            raise Retryable(f"Claude went silent for {stall_timeout:g} seconds.") from error
+        except ClaudeSDKError as error:
+            if self._pipes.last_result.get("is_error"):
+                raise self._failure(stream) from error
+            raise failures.from_exit(self._pipes.last_complaint) from error
+        finally:
+            self._watcher = None
+        out_of_steps = result.subtype == "error_max_turns"
+        if result.is_error and not out_of_steps:
+            raise self._failure(stream)
+        self._pipes.patience = 3
+        self._checkpoint = Checkpoint(result.session_id, stream.last_message, stream.tokens)
+        return Answer(printable(stream.text), self._checkpoint, out_of_steps)
+
+    async def close(self) -> None:
+        await self._client.disconnect()
+        await self._pipes.close()
+
+    async def _converse(self, text: str, stream: Stream, stall_timeout: float) -> ResultMessage:
+        loop = asyncio.get_running_loop()
+        async with asyncio.timeout(stall_timeout) as stall:
+            if not self._pipes.started:
+                await self._client.connect()
+            await self._client.query(text)
+            async for message in self._client.receive_response():
+                stall.reschedule(loop.time() + stall_timeout)
+                stream.feed(message)
+                if isinstance(message, ResultMessage):
+                    return message
+        raise ClaudeSDKError("no result")
+
+    def _failure(self, stream: Stream) -> Exception:
+        return failures.from_result(self._pipes.last_result, stream.error_kind, stream.resets_at, self._agent)
+
+    def _options(self, home: Home, lookups: Sequence[Lookup]) -> ClaudeAgentOptions:
+        agent, checkpoint = self._agent, self._checkpoint
+        # In a file, because other users of the machine can read a command line.
+        system = home.run / f"{agent.id}.prompt"
+        system.with_suffix(".new").write_text(self._system, "utf-8")
+        system.with_suffix(".new").replace(system)
+        tools = [self._tool(lookup) for lookup in lookups]
+        quarantine = re.sub(r"[\\*?\[\]()]", "?", str(home.quarantine))
+        return ClaudeAgentOptions(
+            cli_path=cli_path(),
+            cwd=home.workspace,
+            add_dirs=[home.knowledge, *agent.folders],
+            model=agent.model,
+            fallback_model="sonnet" if "opus" in agent.model else None,
+            effort=cast(EffortLevel, agent.effort),
+            resume=checkpoint.session if checkpoint else None,
+            resume_session_at=checkpoint.message or None if checkpoint else None,
+            system_prompt={"type": "file", "path": str(system)},
+            # `tools` decides what exists. Nothing is allowed beforehand, so only the guard grants a call.
+            tools=list(agent.tools),
+            disallowed_tools=["Bash"],
+            permission_mode="dontAsk",
+            hooks={"PreToolUse": [HookMatcher(hooks=[self._ask_guard], timeout=30, on_failure="block")]},
+            mcp_servers={LOOKUP_SERVER: create_sdk_mcp_server(LOOKUP_SERVER, tools=tools)} if tools else {},
+            strict_mcp_config=True,
+            setting_sources=[],
+            # The rule keeps the quarantine out of a search of the whole wiki, which the guard allows.
+            settings=json.dumps({**_SETTINGS, "permissions": {"deny": [f"Read(/{quarantine}/**)"]}}),
+            # Or the CLI would run a leading /command and inline any @path.
+            verbatim_prompts=True,
+            include_partial_messages=True,
+            max_turns=_MAX_STEPS,
+            extra_args={"print": None, "restricted": None, "system-prompt-snapshot": "off"},
+        )
+
+    async def _ask_guard(self, call: HookInput, _id: str | None, _context: HookContext) -> HookJSONOutput:
+        assert call["hook_event_name"] == "PreToolUse"
+        try:
+            assert self._watcher
+            await self._guard.check(call["tool_name"], call["tool_input"], self._watcher)
+        except Fixable as refusal:
+            reason = str(refusal)
+        except Exception:
+            log.exception("The guard failed on %r", call["tool_name"])
+            reason = "The call could not be checked, so it was refused."
+        else:
+            return {"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow"}}
+        return {
+            "hookSpecificOutput": {
+                "hookEventName": "PreToolUse",
+                "permissionDecision": "deny",
+                "permissionDecisionReason": reason,
+            }
+        }
+
+    def _tool(self, lookup: Lookup) -> SdkMcpTool[Any]:
+        async def read(arguments: dict[str, Any]) -> dict[str, Any]:
+            try:
+                reading = await lookup.read(arguments)
+            except (Fixable, Retryable) as error:
+                return {"content": [{"type": "text", "text": str(error)}], "is_error": True}
+            assert self._watcher
+            self._watcher.saw(reading.labels)
+            return {"content": [{"type": "text", "text": reading.text}]}
+
+        return SdkMcpTool(lookup.name, lookup.description, lookup.schema, read)

@@ -1,0 +1,25 @@
+"""Errors by cause. Their text is written for the owner; any other exception is a bug."""
+
+
+class Fixable(Exception):
+    """Trying again will not help. The text says what is wrong and what to do."""
+
+
+class Retryable(Exception):
+    """The same work may succeed later, no sooner than `after` seconds from now."""
+
+    def __init__(self, text: str, *, after: float = 0) -> None:
+        super().__init__(text)
+        self.after = after
+
+
+class UsageLimit(Exception):
+    """The Claude account is spent until `resets_at`, in seconds since the epoch."""
+
+    def __init__(self, resets_at: float) -> None:
+        super().__init__("Claude's usage limit is reached.")
+        self.resets_at = resets_at
+
+
+class TranscriptUnusable(Fixable):
+    """The transcript is gone or too long, so only a fresh one can serve the turn."""

@@ -1,0 +1,83 @@
+"""The home, where everything written at run time goes, and the read-only files that it starts from."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from neural_bridge.errors import Fixable
+
+_PACKAGE = Path(__file__).resolve().parent
+# A wheel carries these files inside the package; a checkout has them beside it.
+BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent
+BUNDLED_CHARTERS = BUNDLED / "plugins" / "neural-bridge-core" / "agents"
+
+_STARTERS = {
+    "config.yaml": _PACKAGE / "starter_config.yaml",
+    "knowledge/index.md": BUNDLED / "knowledge" / "index.md",
+    "daily-logs/README.md": BUNDLED / "daily-logs" / "README.md",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Home:
+    root: Path
+
+    @classmethod
+    def open(cls) -> Self:
+        """The home that NB_HOME names, created on first use."""
+        home = cls(Path(os.environ.get("NB_HOME") or "~/.neural-bridge").expanduser().resolve())
+        try:
+            home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            home.root.chmod(0o700)
+            for folder in (home.agents, home.workspace, home.logs, home.run, home.knowledge):
+                folder.mkdir(exist_ok=True)
+            if not home.database.exists():
+                home._add_starters()
+        except OSError as error:
+            raise Fixable(
+                f"Cannot use {home.root} as the home: {error.strerror}. "
+                "Set NB_HOME to a folder that you can write to."
+            ) from error
+        return home
+
+    def _add_starters(self) -> None:
+        for name, source in _STARTERS.items():
+            target = self.root / name
+            if not target.exists():
+                target.parent.mkdir(exist_ok=True)
+                shutil.copyfile(source, target)
+
+    @property
+    def config(self) -> Path:
+        return self.root / "config.yaml"
+
+    @property
+    def database(self) -> Path:
+        return self.root / "state.db"
+
+    @property
+    def agents(self) -> Path:
+        return self.root / "agents"
+
+    @property
+    def knowledge(self) -> Path:
+        return self.root / "knowledge"
+
+    @property
+    def quarantine(self) -> Path:
+        return self.knowledge / "quarantine"
+
+    @property
+    def workspace(self) -> Path:
+        return self.root / "workspace"
+
+    @property
+    def logs(self) -> Path:
+        return self.root / "logs"
+
+    @property
+    def run(self) -> Path:
+        """Locks and other files that matter only while a process runs."""
+        return self.root / ".run"

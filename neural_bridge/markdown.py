@@ -1,0 +1,73 @@
+"""The little that every layer needs to know about markdown: code fences, mentions and literal text."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+_FENCE = re.compile(r"([ \t]*)(`{3,}+|~{3,}+)(.*)")
+_CODE_SPAN = re.compile(r"``[^\n]{1,500}?``|`[^`\n]+`")
+_MARKUP = re.compile(r"[\\*_~`|<>\[\]@&]|://")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+# Not the middle of an address, nor the start of a path, a domain or a package scope.
+MENTION = re.compile(r"(?<![\w@/.\\])@([a-z0-9]++(?:[-_][a-z0-9]++)*+)(?!/|\.\w)", re.ASCII | re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Fence:
+    indent: str
+    marker: str
+    info: str
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """A line, with the fence that it opens, lies in or closes."""
+
+    text: str
+    fence: Fence | None = None
+    opens: bool = False
+    closes: bool = False
+
+
+def lines(text: str) -> Iterator[Line]:
+    fence: Fence | None = None
+    for line in text.split("\n"):
+        match = _FENCE.match(line)
+        found = Fence(match[1], match[2], match[3].strip()) if match else None
+        if fence is None:
+            if found and not (found.marker[0] == "`" and "`" in found.info):
+                fence = found
+            yield Line(line, fence, opens=fence is not None)
+        elif (
+            found
+            and not found.info
+            and found.marker.startswith(fence.marker)
+            and len(found.indent) < len(fence.indent) + 4
+        ):
+            yield Line(line, fence, closes=True)
+            fence = None
+        else:
+            yield Line(line, fence)
+
+
+def mentions(text: str) -> list[str]:
+    """Each `@name` outside code and quotations, once, in order, spelt as an agent's id is."""
+    prose = (line.text for line in lines(text) if not line.fence and not line.text.startswith("> "))
+    return list(dict.fromkeys(map(as_id, MENTION.findall(_CODE_SPAN.sub(" ", "\n".join(prose))))))
+
+
+def as_id(name: str) -> str:
+    return name.strip().removeprefix("@").lower().replace("_", "-").replace(" ", "-")
+
+
+def literal(text: str, limit: int = 300) -> str:
+    """Someone else's words for use inside one line of ours, where they cannot act as markup."""
+    text = " ".join(printable(text).split())
+    if len(text) > limit:
+        text = text[: limit - 1] + "…"
+    return "`" + text.replace("`", "'") + "`" if _MARKUP.search(text) else text
+
+
+def printable(text: str) -> str:
+    """Without the control characters that would drive a terminal, and safe to encode."""
+    return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text.replace("\r\n", "\n").replace("\r", "\n"))

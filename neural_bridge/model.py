@@ -1,0 +1,250 @@
+"""The core types and protocols. The glossary in docs/architecture.md explains their words."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, Protocol
+
+# The two authors that are not agents.
+OWNER = "owner"
+DAEMON = "daemon"
+
+
+class Origin(StrEnum):
+    OWNER = "owner"
+    OUTSIDE = "outside"
+
+
+class Audience(StrEnum):
+    TEAM = "team"
+    PRIVATE = "private"
+
+
+@dataclass(frozen=True, slots=True)
+class Labels:
+    """Where text came from and who may read it. The daemon sets them, never a model."""
+
+    origin: Origin = Origin.OWNER
+    audience: Audience = Audience.TEAM
+
+    @property
+    def outside(self) -> bool:
+        return self.origin is Origin.OUTSIDE
+
+    @property
+    def private(self) -> bool:
+        return self.audience is Audience.PRIVATE
+
+    def __or__(self, other: Labels) -> Labels:
+        """The worse of each label."""
+        return Labels(
+            self.origin if self.outside else other.origin,
+            self.audience if self.private else other.audience,
+        )
+
+
+CLEAN = Labels()
+OUTSIDE = Labels(origin=Origin.OUTSIDE)
+PRIVATE = Labels(audience=Audience.PRIVATE)
+
+
+@dataclass(frozen=True, slots=True)
+class Agent:
+    id: str
+    display_name: str
+    description: str
+    charter: str
+    model: str
+    effort: str
+    tools: tuple[str, ...]
+    lookups: tuple[str, ...]
+    actions: tuple[str, ...]
+    folders: tuple[Path, ...]
+    timeout: float
+    path: Path
+
+
+@dataclass(frozen=True, slots=True)
+class Conversation:
+    """An address. A direct message names its bot too, since two bots' chats can share a channel id."""
+
+    transport: str
+    channel: str
+    bot: str = ""
+
+    @property
+    def key(self) -> str:
+        return f"{self.transport}:{self.channel}:{self.bot}"
+
+    @classmethod
+    def from_key(cls, key: str) -> Conversation:
+        return cls(*key.split(":"))
+
+    @property
+    def labels(self) -> Labels:
+        """What the owner's words here carry."""
+        return PRIVATE if self.bot else CLEAN
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """Something said in a conversation. `to` is the agent that a handoff or a receipt is meant for."""
+
+    conversation: Conversation
+    id: str
+    author: str
+    text: str
+    labels: Labels
+    at: float
+    to: str | None = None
+
+
+class JobState(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    REPLIED = "replied"
+    DONE = "done"
+
+
+class Outcome(StrEnum):
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    STOPPED = "stopped"
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """One agent's duty to answer one message."""
+
+    id: int
+    conversation: Conversation
+    agent: str
+    state: JobState
+    attempts: int
+    labels: Labels
+    stopping: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    """What really came of an action."""
+
+    ok: bool
+    text: str
+
+    def __str__(self) -> str:
+        return f"{'✅' if self.ok else '❌'} {self.text}"
+
+
+@dataclass(frozen=True, slots=True)
+class Action:
+    """One stored item of an actions block.
+
+    `key` marks its effect out in the world. With `started_at` and no receipt, that effect may exist.
+    """
+
+    job: int
+    index: int
+    request: str
+    key: str
+    started_at: float | None
+    receipt: Receipt | None
+
+
+class PostKind(StrEnum):
+    REPLY = "reply"
+    RECEIPT = "receipt"
+    NOTICE = "notice"
+
+
+@dataclass(frozen=True, slots=True)
+class Post:
+    """Markdown for a conversation to show. It may change until it is `final`."""
+
+    id: int
+    conversation: Conversation
+    agent: str | None
+    kind: PostKind
+    text: str
+    progress: str
+    final: bool
+
+
+class Transport(Protocol):
+    """Shows posts on one platform."""
+
+    name: str
+    pace: float
+    """The least number of seconds between two showings of an unfinished post."""
+    to_owner: Conversation
+    """Where to reach the owner about things that belong to no conversation."""
+
+    async def show(self, post: Post) -> None:
+        """Make the conversation show the post as it now stands. Safe to repeat, even after a crash."""
+
+    async def typing(self, post: Post) -> None:
+        """Hint that the post is being written. Never fails."""
+
+
+@dataclass(frozen=True, slots=True)
+class Checkpoint:
+    """The end of a transcript's last whole turn. Whatever follows it is dropped on resuming."""
+
+    session: str
+    message: str
+    tokens: int
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    conversation: Conversation
+    agent: Agent
+    system: str
+    text: str
+    checkpoint: Checkpoint | None
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    text: str
+    checkpoint: Checkpoint
+    out_of_steps: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """What a lookup found, and the labels that a turn takes on by reading it."""
+
+    text: str
+    labels: Labels
+
+
+@dataclass(frozen=True, slots=True)
+class Lookup:
+    """An in-process tool. It only reads."""
+
+    name: str
+    description: str
+    schema: dict[str, Any]
+    read: Callable[[Mapping[str, Any]], Awaitable[Reading]]
+
+
+class Watcher(Protocol):
+    """The daemon's side of a running turn."""
+
+    def wrote(self, text: str) -> None:
+        """The whole answer so far. It shrinks when the model has to start a passage again."""
+
+    def doing(self, progress: str) -> None:
+        """A tool is about to run."""
+
+    def saw(self, labels: Labels) -> None:
+        """Commit these labels: the model is about to be given text that carries them."""
+
+
+class Engine(Protocol):
+    async def answer(self, prompt: Prompt, watcher: Watcher) -> Answer:
+        """Run one turn, or raise one of the errors in `errors`."""

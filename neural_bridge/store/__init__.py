@@ -1,0 +1,26 @@
+"""All state, in one SQLite file. Calls are short and synchronous; several go together in `transaction`."""
+
+from pathlib import Path
+
+from neural_bridge.store.actions import Actions
+from neural_bridge.store.conversations import Conversations
+from neural_bridge.store.database import Database
+from neural_bridge.store.jobs import Jobs
+from neural_bridge.store.marks import ChildLedger, Marks
+from neural_bridge.store.outbox import Outbox, Parts
+from neural_bridge.store.transcripts import Transcripts
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        database = Database(path)
+        self.transaction = database.transaction
+        self.sync = database.sync
+        self.conversations = Conversations(database)
+        self.transcripts = Transcripts(database)
+        self.jobs = Jobs(database)
+        self.actions = Actions(database)
+        self.outbox = Outbox(database)
+        self.parts = Parts(database)
+        self.marks = Marks(database)
+        self.children = ChildLedger(database)

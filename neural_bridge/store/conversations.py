@@ -1,0 +1,92 @@
+"""What was said in each conversation, and its turn budget."""
+
+from collections.abc import Iterator
+from contextlib import closing
+
+from neural_bridge.model import Conversation, Job, Message
+from neural_bridge.store.database import Row, Table, labels_of
+
+
+def _message(row: Row) -> Message:
+    conversation = Conversation.from_key(row["conversation"])
+    return Message(
+        conversation, row["id"], row["author"], row["text"], labels_of(row), row["at"], row["addressee"]
+    )
+
+
+class Conversations(Table):
+    def add(self, message: Message) -> bool:
+        """Whether it is new."""
+        if self.has(message.conversation, message.id):
+            return False
+        self._db.run("INSERT OR IGNORE INTO conversations (key) VALUES (?)", message.conversation)
+        self._db.run(
+            "INSERT INTO messages (conversation, id, author, addressee, text, labels, at) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?)",
+            *(message.conversation, message.id, message.author, message.to),
+            *(message.text, message.labels, message.at),
+        )
+        return True
+
+    def has(self, conversation: Conversation, message_id: str) -> bool:
+        sql = "SELECT 1 FROM messages WHERE conversation = ? AND id = ?"
+        return bool(self._db.value(sql, conversation, message_id))
+
+    def requests(self, job: Job) -> list[Message]:
+        """The messages that this job's turn answers."""
+        rows = self._db.rows(
+            "SELECT m.* FROM jobs j JOIN messages m ON m.seq = j.message "
+            "WHERE j.id = ?1 OR j.lead = ?1 ORDER BY m.seq",
+            job.id,
+        )
+        return [_message(row) for row in rows]
+
+    def newest_first(self, job: Job, *, after: int, upto: int) -> Iterator[Message]:
+        """The background to a turn: messages in that span, but none that its agent is still to answer."""
+        cursor = self._db.run(
+            """
+            SELECT * FROM messages m
+            WHERE conversation = ?1 AND seq <= ?2 AND text != ''
+              AND seq > max(?3, (SELECT starts_after FROM conversations WHERE key = ?1))
+              AND NOT EXISTS (
+                SELECT 1 FROM jobs j
+                WHERE j.message = m.seq AND j.agent = ?4 AND (j.state != 'done' OR j.lead = ?5))
+            ORDER BY seq DESC
+            """,
+            *(job.conversation, upto, after, job.agent, job.id),
+        )
+        with closing(cursor):
+            yield from map(_message, cursor)
+
+    def sent_to(self, job: Job, author: str, *, after: int) -> list[Message]:
+        """What that author has addressed to the job's agent."""
+        rows = self._db.rows(
+            "SELECT * FROM messages WHERE conversation = ?1 AND addressee = ?2 AND author = ?3 "
+            "AND seq > max(?4, (SELECT starts_after FROM conversations WHERE key = ?1)) ORDER BY seq",
+            *(job.conversation, job.agent, author, after),
+        )
+        return [_message(row) for row in rows]
+
+    def latest(self, conversation: Conversation) -> int:
+        return self._db.value("SELECT max(seq) FROM messages WHERE conversation = ?", conversation) or 0
+
+    def start_afresh(self, conversation: Conversation) -> None:
+        """Hide all that was said so far from later turns."""
+        sql = "UPDATE conversations SET starts_after = ? WHERE key = ?"
+        self._db.run(sql, self.latest(conversation), conversation)
+        self._db.run("DELETE FROM transcripts WHERE conversation = ?", conversation)
+
+    def last_agent(self, conversation: Conversation) -> str | None:
+        row = self._db.row("SELECT last_agent FROM conversations WHERE key = ?", conversation)
+        return row["last_agent"] if row else None
+
+    def set_last_agent(self, conversation: Conversation, agent: str) -> None:
+        self._db.run("UPDATE conversations SET last_agent = ? WHERE key = ?", agent, conversation)
+
+    def count_handoff(self, conversation: Conversation) -> int:
+        """Debit the turn budget. Returns this handoff's number since the budget was reset."""
+        sql = "UPDATE conversations SET handoffs = handoffs + 1 WHERE key = ? RETURNING handoffs"
+        return int(self._db.value(sql, conversation))
+
+    def reset_budget(self, conversation: Conversation) -> None:
+        self._db.run("UPDATE conversations SET handoffs = 0 WHERE key = ?", conversation)

@@ -1,0 +1,99 @@
+"""The connection, its transactions and the migrations."""
+
+import asyncio
+import fcntl
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from neural_bridge.errors import Fixable
+from neural_bridge.model import Audience, Conversation, Labels, Origin
+
+Row = sqlite3.Row
+
+# Append only: a released file is never edited.
+_MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
+
+sqlite3.register_adapter(Conversation, lambda conversation: conversation.key)
+sqlite3.register_adapter(Labels, lambda labels: f"{labels.origin} {labels.audience}")
+
+
+def labels_of(row: Row) -> Labels:
+    origin, audience = row["labels"].split()
+    return Labels(Origin(origin), Audience(audience))
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        try:
+            self._connection = sqlite3.connect(path, isolation_level=None, timeout=10)
+            self._connection.row_factory = Row
+            # A commit survives the process at once, and a power cut after `sync`. The loop never waits
+            # for the disk on a turn's path.
+            self._connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")
+            if self.value("PRAGMA user_version") != len(_MIGRATIONS):
+                self._migrate()
+        except sqlite3.DatabaseError as error:
+            raise Fixable(
+                f"Cannot open {path}: {error}. Check the disk, or move the file aside to start afresh."
+            ) from error
+
+    def _migrate(self) -> None:
+        # Two first commands may race, and SQLite does not wait its turn to change the journal mode.
+        folder = os.open(self._path.parent, os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            version = self.value("PRAGMA user_version")
+            if version > len(_MIGRATIONS):
+                raise Fixable(f"{self._path} was written by a newer Neural Bridge. Upgrade this one.")
+            self.value("PRAGMA journal_mode = WAL")
+            for number, script in enumerate(_MIGRATIONS[version:], version + 1):
+                self._connection.executescript(
+                    f"BEGIN IMMEDIATE; {script.read_text('utf-8')}; PRAGMA user_version = {number}; COMMIT"
+                )
+        finally:
+            os.close(folder)
+
+    def run(self, sql: str, *values: object) -> sqlite3.Cursor:
+        return self._connection.execute(sql, values)
+
+    def rows(self, sql: str, *values: object) -> list[Row]:
+        return self.run(sql, *values).fetchall()
+
+    def row(self, sql: str, *values: object) -> Row | None:
+        return next(iter(self.rows(sql, *values)), None)
+
+    def value(self, sql: str, *values: object) -> Any:
+        row = self.row(sql, *values)
+        return row[0] if row else None
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing. Every task shares the connection, so nothing may be awaited inside."""
+        if self._connection.in_transaction:
+            yield
+            return
+        self.run("BEGIN IMMEDIATE")
+        with self._connection:
+            yield
+
+    async def sync(self) -> None:
+        """Put every commit so far beyond the reach of a power cut."""
+        await asyncio.to_thread(self._sync_log)
+
+    def _sync_log(self) -> None:
+        # SQLite holds no lock on this file, so opening and closing it is safe.
+        with Path(f"{self._path}-wal").open("rb") as log:
+            if full := getattr(fcntl, "F_FULLFSYNC", None):
+                fcntl.fcntl(log, full)
+            else:
+                os.fsync(log)
+
+
+class Table:
+    def __init__(self, database: Database) -> None:
+        self._db = database

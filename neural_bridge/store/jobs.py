@@ -1,0 +1,130 @@
+"""The job queue. Its indexes keep the invariants: one job a message and agent, one running at a time."""
+
+import json
+import time
+from collections.abc import Collection
+
+from neural_bridge.model import Conversation, Job, JobState, Labels, Message, Outcome
+from neural_bridge.store.database import Row, Table, labels_of
+
+OWNER_PRIORITY = 2.0
+"""Above any handoff's, which runs from 0 to 1."""
+
+_MAX_CHARACTERS_A_TURN = 200_000
+# Without the index the planner would walk every finished job.
+_OPEN = "jobs INDEXED BY open_jobs WHERE state != 'done'"
+_SERVED = "substr(conversation, 1, instr(conversation, ':') - 1) IN (SELECT value FROM json_each(?1))"
+# The oldest open job of each conversation and agent. With min(), SQLite takes the other columns from its row.
+_WAITING_HEADS = f"""(
+    SELECT min(id) AS head, state, due_at, priority, total(priority = {OWNER_PRIORITY}) > 0 AS for_owner
+    FROM {_OPEN} AND {_SERVED} GROUP BY conversation, agent) WHERE state = 'queued'"""
+
+
+def _job(row: Row) -> Job:
+    conversation = Conversation.from_key(row["conversation"])
+    state = JobState(row["state"])
+    return Job(
+        row["id"], conversation, row["agent"], state, row["attempts"], labels_of(row), bool(row["stopping"])
+    )
+
+
+class Jobs(Table):
+    def add(
+        self, message: Message, agent: str, priority: float = OWNER_PRIORITY, parent: int | None = None
+    ) -> int | None:
+        """Queue a stored message for an agent. Returns the job's id, or None if it had one already."""
+        added: int | None = self._db.value(
+            "INSERT INTO jobs (conversation, message, agent, labels, priority, parent) "
+            "SELECT conversation, seq, ?, labels, ?, ? FROM messages WHERE conversation = ? AND id = ? "
+            "ON CONFLICT (message, agent) DO NOTHING RETURNING id",
+            *(agent, priority, parent, message.conversation, message.id),
+        )
+        return added
+
+    def get(self, job_id: int) -> Job:
+        return _job(self._db.rows("SELECT * FROM jobs WHERE id = ?", job_id)[0])
+
+    def open(self, transports: Collection[str]) -> list[Job]:
+        return [_job(row) for row in self._db.rows(f"SELECT * FROM {_OPEN} AND {_SERVED}", _json(transports))]
+
+    def open_in(self, conversation: Conversation) -> list[int]:
+        return [row[0] for row in self._db.rows(f"SELECT id FROM {_OPEN} AND conversation = ?", conversation)]
+
+    def stopping(self, transports: Collection[str]) -> list[Job]:
+        sql = f"SELECT * FROM {_OPEN} AND stopping AND {_SERVED}"
+        return [_job(row) for row in self._db.rows(sql, _json(transports))]
+
+    def claim(self, transports: Collection[str]) -> Job | None:
+        """Start the most urgent job that heads its line, and take in those that wait behind it."""
+        with self._db.transaction():
+            head = self._db.value(
+                f"SELECT head FROM {_WAITING_HEADS} AND due_at <= ?2 "
+                "ORDER BY for_owner DESC, priority DESC, head LIMIT 1",
+                *(_json(transports), time.time()),
+            )
+            if head is None:
+                return None
+            self._db.run("UPDATE jobs SET state = 'running', attempts = attempts + 1 WHERE id = ?", head)
+            job = self.get(head)
+            self._take_in(job)
+            return job
+
+    def _take_in(self, job: Job) -> None:
+        self._db.run(
+            f"""
+            UPDATE jobs SET state = 'done', lead = ?1 WHERE id != ?1 AND id IN (
+                SELECT id FROM (
+                    SELECT id, sum((SELECT length(text) FROM messages WHERE seq = message))
+                               OVER (ORDER BY id) AS size
+                    FROM (SELECT id, message FROM {_OPEN}
+                          AND conversation = ?2 AND agent = ?3 AND NOT stopping
+                          UNION SELECT id, message FROM jobs WHERE lead = ?1))
+                WHERE size <= {_MAX_CHARACTERS_A_TURN})
+            """,
+            *(job.id, job.conversation, job.agent),
+        )
+
+    def next_due(self, transports: Collection[str]) -> float | None:
+        """When `claim` will next have a job to give, if nothing else changes."""
+        due: float | None = self._db.value(f"SELECT min(due_at) FROM {_WAITING_HEADS}", _json(transports))
+        return due
+
+    def requeue(self, job: Job, *, after: float = 0, counted: bool = True) -> None:
+        """Put a running job back. A try that ended through no fault of the job's is not `counted`."""
+        self._db.run(
+            "UPDATE jobs SET state = 'queued', due_at = ?, attempts = attempts - ? "
+            "WHERE id = ? AND state = 'running'",
+            *(time.time() + after if after else 0, not counted, job.id),
+        )
+
+    def relabel(self, job: Job, labels: Labels) -> None:
+        self._db.run("UPDATE jobs SET labels = ? WHERE id = ?", labels, job.id)
+
+    def replied(self, job: Job) -> None:
+        self._db.run("UPDATE jobs SET state = 'replied' WHERE id = ?", job.id)
+
+    def finish(self, job: Job, outcome: Outcome) -> None:
+        self._db.run("UPDATE jobs SET state = 'done', outcome = ? WHERE id = ?", outcome, job.id)
+
+    def stop(self, job_ids: Collection[int]) -> None:
+        """Ask whichever process runs these jobs to end them."""
+        sql = "UPDATE jobs SET stopping = 1 WHERE state != 'done' AND id IN (SELECT value FROM json_each(?))"
+        self._db.run(sql, _json(job_ids))
+
+    def chain(self, job_ids: Collection[int]) -> dict[int, Outcome | None]:
+        """These jobs and all that follow from them, each with its outcome once it has one."""
+        rows = self._db.rows(
+            """
+            WITH RECURSIVE chain (id) AS (
+                SELECT value FROM json_each(?)
+                UNION SELECT j.id FROM chain c JOIN jobs j ON j.parent = c.id
+                UNION SELECT j.lead FROM chain c JOIN jobs j ON j.id = c.id WHERE j.lead IS NOT NULL)
+            SELECT id, outcome FROM chain CROSS JOIN jobs USING (id) WHERE lead IS NULL
+            """,
+            _json(job_ids),
+        )
+        return {row["id"]: row["outcome"] and Outcome(row["outcome"]) for row in rows}
+
+
+def _json(values: Collection[object]) -> str:
+    return json.dumps(list(values))

@@ -1,0 +1,100 @@
+-- Times are seconds since the epoch. `labels` is "<origin> <audience>".
+
+CREATE TABLE messages (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation TEXT NOT NULL,
+    id TEXT NOT NULL,
+    author TEXT NOT NULL,
+    addressee TEXT,
+    text TEXT NOT NULL,
+    labels TEXT NOT NULL,
+    at REAL NOT NULL,
+    UNIQUE (conversation, id)
+);
+CREATE INDEX messages_in_order ON messages (conversation, seq);
+CREATE INDEX messages_addressed ON messages (conversation, addressee, seq) WHERE addressee IS NOT NULL;
+
+CREATE TABLE conversations (
+    key TEXT PRIMARY KEY,
+    starts_after INTEGER NOT NULL DEFAULT 0,  -- no turn sees messages up to this seq
+    handoffs INTEGER NOT NULL DEFAULT 0,      -- asked for since the owner last addressed an agent
+    last_agent TEXT
+) WITHOUT ROWID;
+
+CREATE TABLE transcripts (
+    conversation TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    session TEXT,
+    message TEXT,
+    tokens INTEGER,
+    seen INTEGER NOT NULL,
+    labels TEXT NOT NULL,
+    used_at REAL NOT NULL,
+    PRIMARY KEY (conversation, agent)
+) WITHOUT ROWID;
+
+CREATE TABLE jobs (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation TEXT NOT NULL,
+    message INTEGER NOT NULL REFERENCES messages,
+    agent TEXT NOT NULL,
+    labels TEXT NOT NULL,
+    priority REAL NOT NULL,
+    parent INTEGER REFERENCES jobs,  -- the job that handed this one off
+    lead INTEGER REFERENCES jobs,    -- the job whose turn took this one in
+    state TEXT NOT NULL DEFAULT 'queued' CHECK (state IN ('queued', 'running', 'replied', 'done')),
+    outcome TEXT CHECK (outcome IN ('succeeded', 'failed', 'stopped')),
+    attempts INTEGER NOT NULL DEFAULT 0,
+    due_at REAL NOT NULL DEFAULT 0,
+    stopping INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (message, agent)
+);
+CREATE UNIQUE INDEX one_job_at_a_time ON jobs (conversation, agent) WHERE state IN ('running', 'replied');
+CREATE INDEX open_jobs ON jobs (conversation, agent, id) WHERE state != 'done';
+CREATE INDEX jobs_by_parent ON jobs (parent) WHERE parent IS NOT NULL;
+CREATE INDEX jobs_by_lead ON jobs (lead) WHERE lead IS NOT NULL;
+
+CREATE TABLE actions (
+    job INTEGER NOT NULL REFERENCES jobs,
+    position INTEGER NOT NULL,
+    request TEXT NOT NULL,
+    key TEXT NOT NULL,
+    started_at REAL,
+    ok INTEGER,
+    receipt TEXT,
+    PRIMARY KEY (job, position)
+);
+
+CREATE TABLE outbox (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation TEXT NOT NULL,
+    job INTEGER REFERENCES jobs,
+    agent TEXT,
+    kind TEXT NOT NULL,
+    text TEXT NOT NULL,
+    progress TEXT NOT NULL DEFAULT '',
+    final INTEGER NOT NULL,
+    delivered INTEGER NOT NULL DEFAULT 0,  -- its transport has taken it
+    printed INTEGER NOT NULL DEFAULT 0     -- a terminal has shown it
+);
+CREATE UNIQUE INDEX one_draft_a_job ON outbox (job) WHERE NOT final;
+CREATE INDEX outbox_by_job ON outbox (job);
+CREATE INDEX outbox_waiting ON outbox (id) WHERE final AND NOT delivered;
+CREATE INDEX outbox_unprinted ON outbox (conversation, id) WHERE NOT printed;
+
+-- The platform messages that show a post. A row without `message` is a send whose result is unknown.
+CREATE TABLE parts (
+    post INTEGER NOT NULL REFERENCES outbox,
+    position INTEGER NOT NULL,
+    nonce TEXT NOT NULL,
+    started_at REAL NOT NULL,
+    text TEXT NOT NULL,
+    sender TEXT NOT NULL,
+    message TEXT,
+    PRIMARY KEY (post, position)
+);
+CREATE INDEX parts_by_message ON parts (message);
+
+CREATE TABLE children (pid INTEGER PRIMARY KEY, started_at REAL NOT NULL);
+
+CREATE TABLE marks (key TEXT PRIMARY KEY, value NOT NULL) WITHOUT ROWID;

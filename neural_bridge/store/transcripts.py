@@ -1,0 +1,33 @@
+"""Where each agent's transcript in each conversation stands. The `claude` CLI keeps the text itself."""
+
+from dataclasses import astuple, dataclass
+
+from neural_bridge.model import CLEAN, Checkpoint, Job, Labels
+from neural_bridge.store.database import Table, labels_of
+
+
+@dataclass(frozen=True, slots=True)
+class Transcript:
+    checkpoint: Checkpoint | None = None
+    seen: int = 0
+    """The seq of the last message that it has been given."""
+    labels: Labels = CLEAN
+    used_at: float = 0
+
+
+class Transcripts(Table):
+    def get(self, job: Job) -> Transcript:
+        sql = "SELECT * FROM transcripts WHERE conversation = ? AND agent = ?"
+        row = self._db.row(sql, job.conversation, job.agent)
+        if row is None:
+            return Transcript()
+        checkpoint = Checkpoint(row["session"], row["message"], row["tokens"]) if row["session"] else None
+        return Transcript(checkpoint, row["seen"], labels_of(row), row["used_at"])
+
+    def save(self, job: Job, transcript: Transcript) -> None:
+        self._db.run(
+            "INSERT OR REPLACE INTO transcripts VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            *(job.conversation, job.agent),
+            *(astuple(transcript.checkpoint) if transcript.checkpoint else (None, None, None)),
+            *(transcript.seen, transcript.labels, transcript.used_at),
+        )

@@ -1,0 +1,1 @@
+"""One package a platform. A platform's objects never leave its package."""

@@ -1,0 +1,1 @@
+"""Discord: a bot for each agent that has a token."""

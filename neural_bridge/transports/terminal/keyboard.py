@@ -1,0 +1,40 @@
+"""The prompt line, with history and completion."""
+
+from collections.abc import AsyncIterator, Callable, Iterator
+from pathlib import Path
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion
+from prompt_toolkit.document import Document
+from prompt_toolkit.history import FileHistory
+
+from neural_bridge.agents import Roster
+from neural_bridge.core.commands import COMMANDS
+
+
+class _Names(Completer):
+    def __init__(self, roster: Roster) -> None:
+        self._roster = roster
+
+    def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
+        word = document.get_word_before_cursor(WORD=True)
+        choices = {}
+        if word.startswith("@"):
+            choices = {f"@{agent.id} ": agent.description for agent in self._roster.agents()}
+        elif word.startswith("/") and word == document.text_before_cursor:
+            choices = {f"/{name}": command.summary for name, command in COMMANDS.items()} | {"/quit": "leave"}
+        for choice, meaning in choices.items():
+            if choice.startswith(word.lower()):
+                yield Completion(choice, -len(word), display_meta=meaning)
+
+
+async def typed_lines(roster: Roster, listener: Callable[[], str], history: Path) -> AsyncIterator[str]:
+    session: PromptSession[str] = PromptSession(history=FileHistory(history), completer=_Names(roster))
+    while True:
+        print()
+        try:
+            yield await session.prompt_async([("bold", f"to {listener()} > ")])
+        except KeyboardInterrupt:
+            continue
+        except EOFError:
+            return

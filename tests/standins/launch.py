@@ -1,0 +1,26 @@
+"""Runs the product's command line with discord.py aimed at the stand-in, and any long waits shortened."""
+
+import json
+import os
+import pkgutil
+import sys
+
+if "run" in sys.argv:
+    import discord
+    import yarl
+
+    discord.http.Route.BASE = os.environ["STANDIN_DISCORD_API"]
+    discord.gateway.DiscordWebSocket.DEFAULT_GATEWAY = yarl.URL(os.environ["STANDIN_DISCORD_GATEWAY"])
+
+    async def identify_at_once(self, shard_id, *, initial=False):
+        """discord.py waits five seconds before each later session."""
+
+    discord.Client.before_identify_hook = identify_at_once
+
+for name, value in json.loads(os.environ.get("STANDIN_CONSTANTS", "{}")).items():
+    owner, _, attribute = name.rpartition(".")
+    target = pkgutil.resolve_name(f"neural_bridge.{owner}")
+    getattr(target, attribute)
+    setattr(target, attribute, value)
+
+pkgutil.resolve_name("neural_bridge.cli:main")()
