@@ -8,6 +8,7 @@ from neural_bridge.errors import Fixable, Retryable, TranscriptUnusable, UsageLi
 from neural_bridge.markdown import literal
 from neural_bridge.model import Agent
 
+RATE_LIMIT_PAUSE = 30
 _GONE = ("No conversation found", "No message found")
 
 
@@ -38,7 +39,7 @@ def from_result(
     if kind == "model_not_found":
         return Fixable(f"This account has no model `{agent.model}`. Change `model` for {agent.id}.")
     if status == 429:
-        return Retryable("Claude is getting too many requests from this account.", after=30)
+        return Retryable("Claude is getting too many requests from this account.", after=RATE_LIMIT_PAUSE)
     if status == 529:
         return Retryable("Claude is overloaded.")
     if status and status >= 500:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Protocol
 
+from neural_bridge.errors import Fixable
 from neural_bridge.model import Post
 from neural_bridge.store.outbox import Part, Parts
 
@@ -58,7 +59,12 @@ async def show(post: Post, texts: Sequence[str], sender: str, channel: Channel, 
 
 async def _send(part: Part, channel: Channel, store: Parts) -> Part:
     store.save(part)
-    store.save(sent := replace(part, message=await channel.send(part)))
+    try:
+        sent = replace(part, message=await channel.send(part))
+    except Fixable:
+        store.remove(part)
+        raise
+    store.save(sent)
     return sent
 
 

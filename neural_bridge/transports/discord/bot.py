@@ -16,7 +16,18 @@ log = logging.getLogger(__name__)
 # The team never joins a voice channel.
 discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
 
-NETWORK_ERRORS = (aiohttp.ClientError, OSError, discord.DiscordServerError)
+
+def _without_traceback(record: logging.LogRecord) -> bool:
+    if record.exc_info:
+        record.msg, record.args, record.exc_info = f"{record.getMessage()} ({record.exc_info[1]!r})", (), None
+    return True
+
+
+# discord.py logs each reconnect as if it were a bug.
+logging.getLogger("discord.client").addFilter(_without_traceback)
+
+# aiohttp raises RuntimeError when the client was closed under a request.
+NETWORK_ERRORS = (aiohttp.ClientError, OSError, RuntimeError, discord.DiscordServerError)
 _LONGEST_PAUSE = 120
 _INTENTS = discord.Intents(guilds=True, guild_messages=True, dm_messages=True, message_content=True)
 
@@ -62,6 +73,12 @@ class Client(discord.Client):
 
     async def on_message(self, message: discord.Message) -> None:
         await self._listener.heard(self, message)
+
+    async def on_error(self, event: str, /, *_arguments: object, **_keywords: object) -> None:
+        # A message may have gone uncommitted, so each channel is read again before its mark moves.
+        self.caught_up = set()
+        if not self.is_closed():
+            log.exception("%s failed in %s", self.bot.agent, event)
 
 
 class Bot:

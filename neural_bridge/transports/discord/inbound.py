@@ -75,9 +75,11 @@ class Inbound:
             await self._commit(client, message, move_mark=True)
             return
         # What was missed here comes first. If that fails, `catch_up` goes on trying.
-        with suppress(*_FAILURES):
-            await self._read(client, message.channel, newest=message.id)
-        await self._commit(client, message, move_mark=False)
+        try:
+            with suppress(*_FAILURES):
+                await self._read(client, message.channel, newest=message.id)
+        finally:
+            await self._commit(client, message, move_mark=False)
 
     async def catch_up(self, client: Client, guild: discord.Guild | None) -> None:
         if guild and not self._serves(guild.id):

@@ -136,9 +136,10 @@ class DiscordTransport:
             return [own]
         if not (online := [bot for bot in self._bots.values() if bot.client]):
             raise Retryable("No Discord bot is logged in.")
-        return sorted(
-            online, key=lambda bot: (bot is not own, bot.agent != self._config.settings.default_agent)
-        )
+        # Whichever bot began the post finishes it.
+        order = [part.sender for part in self._store.parts.of(post).values()][:1]
+        order += [wanted or "", self._config.settings.default_agent, *self._bots]
+        return sorted(online, key=lambda bot: order.index(bot.agent))
 
     async def _channel(self, conversation: Conversation, bot: Bot) -> Channel:
         if conversation != self.to_owner:
@@ -150,11 +151,8 @@ class DiscordTransport:
             return Channel((await bot.client.create_dm(owner)).id, self._bots)
 
     def _texts(self, post: Post, bot: Bot) -> list[str]:
-        name = (
-            f"**{literal(self._roster.name(post.agent))}**\n"
-            if post.agent not in (None, bot.agent) and post.agent
-            else ""
-        )
+        borrowed = post.agent and post.agent != bot.agent
+        name = f"**{literal(self._roster.name(post.agent or ''))}**\n" if borrowed else ""
         texts = split(post.text, _LIMIT - size(name))
         if post.progress:
             line = f"-# {post.progress}…"
