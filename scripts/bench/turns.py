@@ -1,0 +1,199 @@
+"""Times the daemon, with thirteen bots and default settings, against the loopback stand-ins.
+
+Exits with 1 if a figure misses its target.
+"""
+
+import argparse
+import asyncio
+import platform
+import sys
+import tempfile
+import time
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import psutil
+
+from neural_bridge.engine.login import cli_path
+from tests.standins.model import Say, say
+from tests.world import THIRTEEN, Running, World, said, until
+
+
+def long_answer(_request: object) -> Say:
+    """300 words: the first after 0.5 s, the last at 5.5 s, by the clock so that no drift builds up."""
+    loop, pieces = asyncio.get_running_loop(), []
+    for number in range(300):
+        due = asyncio.Event()
+        loop.call_later(0.5 + 5 * number / 299, due.set)
+        pieces += [due, f"w{number} "]
+    return say(*pieces)
+
+
+class Bench:
+    def __init__(self, world: World, agent: str, runs: int) -> None:
+        self.world = world
+        self.agent = agent
+        self.runs = runs
+        self.jobs = 0
+        self.missed = False
+
+    def row(self, name: str, value: float, unit: str, bare: float = 0, target: float = 0) -> None:
+        """With `bare`, the target is a share of it."""
+        judged = value / bare if bare else value
+        verdict = "" if not target else f"target {target:g}: {'met' if judged <= target else 'MISSED'}"
+        self.missed |= bool(target) and judged > target
+        shown = f"{value * 1000:,.0f}" if unit == "ms" else f"{value:,.1f}"
+        print(
+            f"{name:<52}{shown:>7} {unit:<5}{f'{judged:.3f} of bare' if bare else '':<16}{verdict}",
+            flush=True,
+        )
+
+    async def middle(self, measure: Callable[[], Awaitable[Any]]) -> list[float]:
+        """The median of each figure that `measure` returns."""
+        return [median(column) for column in zip(*[await measure() for _ in range(self.runs)], strict=True)]
+
+    async def bare(self) -> tuple[float]:
+        began = time.monotonic()
+        process = await asyncio.create_subprocess_exec(
+            *(cli_path(), "-p", "hi"),
+            env=self.world.env,
+            cwd=self.world.folder / "tmp",
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.DEVNULL,
+        )
+        assert await process.wait() == 0
+        return (time.monotonic() - began,)
+
+    async def start(self) -> tuple[Running, float]:
+        bots = self.world.discord.bots.values()
+        await until(lambda: not any(bot.online for bot in bots))
+        began = time.monotonic()
+        daemon = await self.world.spawn("run")
+        await until(lambda: all(bot.online for bot in bots), every=0.005)
+        return daemon, time.monotonic() - began
+
+    async def restart(self) -> tuple[float]:
+        daemon, took = await self.start()
+        await daemon.stop()
+        return (took,)
+
+    async def mention(self, channel: Any) -> None:
+        self.jobs += 1
+        await self.world.discord.say(channel, f"{self.world.discord.bots[self.agent].mention} hi")
+
+    async def turn(self, channel: Any = None) -> tuple[float, float, float, float]:
+        """Seconds to the model request, the first text and the last text, and the request's KB."""
+        channel = channel or self.world.discord.add_channel("new")
+        # A pause keeps clear of Discord's limit of five sends in five seconds.
+        await asyncio.sleep(1.3)
+        began, count = time.monotonic(), len(channel.messages)
+        await self.mention(channel)
+        await until(lambda: len(channel.messages) > count + 1, every=0.25)
+        await self.world.settled(self.jobs)
+        request, versions = self.world.model.requests[-1], channel.messages[-1].versions
+        return request.at - began, versions[0][0] - began, versions[-1][0] - began, request.size / 1000
+
+    async def burst(self) -> tuple[float]:
+        channels = [self.world.discord.add_channel("burst") for _ in range(10)]
+        await asyncio.sleep(1)
+        began = time.monotonic()
+        for channel in channels * 3:
+            await self.mention(channel)
+        await asyncio.sleep(2)
+        await self.world.settled(self.jobs)
+        return (max(channel.messages[-1].versions[-1][0] for channel in channels) - began,)
+
+    async def ask(self) -> tuple[float]:
+        self.jobs += 1
+        began = time.monotonic()
+        assert (await self.world.cli("ask", self.agent, "hi")).code == 0
+        return (time.monotonic() - began,)
+
+    async def recovery(self, daemon: Running) -> Running:
+        model, discord = self.world.model, self.world.discord
+        cut, missed = discord.add_channel("cut"), discord.add_channel("missed")
+        model.script(self.agent, say("Half", asyncio.Event()))
+        await self.mention(cut)
+        await until(lambda: said(cut))
+        await daemon.kill()
+        await self.mention(missed)
+        began = time.monotonic()
+        daemon, _ = await self.start()
+        await self.world.settled(self.jobs)
+        for name, channel in (("kill -9 mid-turn", cut), ("Message sent while down", missed)):
+            assert said(channel) == ["Hello."]
+            self.row(f"{name}: restart to its one answer", channel.messages[-1].versions[-1][0] - began, "ms")
+        return daemon
+
+    async def run(self) -> None:
+        world, row = self.world, self.row
+        world.model.otherwise = "Hello."
+        await self.bare()
+        [bare_hi] = await self.middle(self.bare)
+        row('Bare claude -p, "hi"', bare_hi, "ms")
+        row("  its request", world.model.requests[-1].size / 1000, "KB")
+        world.model.otherwise = long_answer
+        [bare_long] = await self.middle(self.bare)
+        row("Bare claude -p, 300 words", bare_long, "ms")
+
+        await self.restart()
+        row("Start to ready", *await self.middle(self.restart), "ms")
+        daemon, _ = await self.start()
+        calls = len(world.model.requests)
+        await asyncio.sleep(8)
+        memory = [
+            each.memory_full_info() for each in (psutil.Process(daemon.process.pid), *daemon.children())
+        ]
+        kind = "pss" if hasattr(memory[0], "pss") else "rss"
+        row(f"Idle {kind.upper()}", sum(getattr(each, kind) for each in memory) / 2**20, "MiB", target=150)
+        row("Idle model calls", len(world.model.requests) - calls, "")
+
+        world.model.otherwise = "Hello."
+        request, _, reply, size = await self.middle(self.turn)
+        row('First "hi" in a conversation, to the model request', request, "ms")
+        row("  to the reply", reply, "ms", bare_hi)
+        row("  its request", size, "KB")
+        ten = [await self.turn(world.discord.general) for _ in range(10)]
+        request, _, reply, _ = map(median, zip(*ten[1:], strict=True))
+        row('Follow-up "hi", to the model request', request, "ms")
+        row("  to the reply", reply, "ms", bare_hi, target=0.15)
+        row("  its request on turn 10", ten[-1][3], "KB", target=25)
+
+        world.model.otherwise = long_answer
+        _, first, last, _ = await self.middle(lambda: self.turn(world.discord.general))
+        row("300 words as a follow-up, first text", first, "ms", bare_long, target=0.10)
+        row("  last text", last, "ms", bare_long)
+        _, first, _, _ = await self.middle(self.turn)
+        row("300 words in a new conversation, first text", first, "ms", bare_long)
+        world.model.otherwise = say(1.0, "Hello.")
+        row("30 messages in 10 chats, 1 s answers", *await self.middle(self.burst), "ms", bare_long)
+
+        world.model.otherwise = "Hello."
+        daemon = await self.recovery(daemon)
+        row("ask, with the daemon up", *await self.middle(self.ask), "ms", bare_hi)
+        await daemon.stop()
+        row("ask, with no daemon", *await self.middle(self.ask), "ms", bare_hi)
+
+
+async def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--agent", default="luna", choices=THIRTEEN)
+    parser.add_argument("--runs", type=int, default=5, help="each figure is the median of this many")
+    options = parser.parse_args()
+    print(
+        f"{platform.system()} {platform.machine()}, {psutil.cpu_count()} cores, Python {platform.python_version()}"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        async with World(Path(folder)) as world:
+            world.constants = {}
+            world.discord.rate_limits = True
+            world.add_bots(*THIRTEEN)
+            bench = Bench(world, options.agent, options.runs)
+            await bench.run()
+    return int(bench.missed)
+
+
+if __name__ == "__main__":
+    sys.exit(asyncio.run(main()))
