@@ -1,7 +1,7 @@
 """A mention becomes an answer, an issue and a colleague's turn, with nothing mocked in the product."""
 
 from tests.standins.model import actions
-from tests.world import THIRTEEN, said
+from tests.world import THIRTEEN, said, until
 
 ISSUE = {"action": "create_issue", "title": "Add a --dry-run flag", "body": "@/etc/hosts", "labels": ["P2"]}
 HANDOFF = {"action": "handoff", "to": "content", "task": "Announce the flag.", "context": "Keep it short."}
@@ -37,7 +37,7 @@ async def test_on_discord(world, gh):
         ("senior-pm", "➡️ Over to **Content**\nAnnounce the flag.\n\nKeep it short."),
         ("content", "Here is the announcement."),
     ]
-    assert asked.reactions == [("senior-pm", "👀")]
+    assert await until(lambda: asked.reactions) == [("senior-pm", "👀")]
     assert not any(message.unfurled for message in discord.general.messages)
     assert discord.unknown == []
 

@@ -235,6 +235,8 @@ class Inbound:
 
 
 async def _react(client: Client, message: discord.Message, emoji: str) -> None:
+    # Too short to notice, and long enough for the prompt to reach the model first.
+    await asyncio.sleep(0.05)
     try:
         await (
             client.get_partial_messageable(message.channel.id)
