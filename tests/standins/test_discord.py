@@ -1,12 +1,14 @@
 """The Discord stand-in, checked with real discord.py clients."""
 
 import asyncio
+import io
 import time
 
 import aiohttp
 import discord
 import pytest
 import yarl
+from discord import app_commands
 from discord.gateway import DiscordWebSocket
 
 from tests.standins.discord import Discord
@@ -250,3 +252,123 @@ async def test_a_held_request_can_commit_after_its_client_has_gone(d, connect):
 async def test_stopping_does_not_wait_for_clients(d, connect):
     await connect()
     await asyncio.wait_for(d.stop(), 1)
+
+
+def view(*labels):
+    view = discord.ui.View(timeout=None)
+    for label in labels:
+        view.add_item(discord.ui.Button(label=label, custom_id=f"do:{label}"))
+    return view
+
+
+async def received(client, tapping):
+    tap = await tapping
+    return tap, await client.wait_for("interaction", timeout=5)
+
+
+async def test_buttons_and_files_are_checked_and_outlive_edits(d, connect):
+    d.rate_limits = False
+    client = await connect()
+    channel, data = client.get_channel(d.general.id), b"\r\n--\xff\r\n\r\n".ljust(10 << 20, b"\n")
+    d.hold("POST", "/messages$").release()
+    sent = await channel.send(file=discord.File(io.BytesIO(data), "é.bin"), view=view("Yes", "No"))
+    [stored] = d.general.messages
+    sent = await sent.edit(content="text")
+    assert (sent.attachments[0].size, stored.files) == (len(data), {"é.bin": data})
+    assert [(b.label, b.custom_id, b.disabled) for b in stored.buttons][1] == ("No", "do:No", False)
+    await sent.edit(view=None, attachments=[])
+    assert (stored.content, stored.buttons, stored.files) == ("text", [], {})
+    assert await refusal(sent.edit(content=None)) == (400, 50006)
+    assert await refusal(channel.send(file=discord.File(io.BytesIO(data + b"!"), "big"))) == (413, 40005)
+
+    def row(*buttons):
+        body = {"components": [{"type": 1, "components": [{"type": 2, "style": 1, **b} for b in buttons]}]}
+        return client.http.request(discord.http.Route("POST", f"/channels/{channel.id}/messages"), json=body)
+
+    six = [{"label": "x" * 80, "custom_id": str(n) * 100} for n in range(6)]
+    await row(*six[:5])
+    for bad in six, [], six[:1] * 2, [six[0] | {"label": "x" * 81}], [six[0] | {"custom_id": "x" * 101}]:
+        assert await refusal(row(*bad)) == (400, 50035)
+
+
+@pytest.mark.parametrize("private", [False, True])
+async def test_a_press_and_a_stale_press_reach_a_dynamic_item(d, connect, private):
+    done = asyncio.Queue()
+
+    class Item(discord.ui.DynamicItem[discord.ui.Button], template="do:.*"):
+        @classmethod
+        async def from_custom_id(cls, interaction, item, match):
+            return cls(item)
+
+        async def callback(self, interaction):
+            await interaction.response.edit_message(content="done", view=None)
+            await interaction.followup.send("noted", ephemeral=True)
+            done.put_nowait((interaction.user.id, interaction.guild_id))
+
+    client, place = await connect(), d.dm("research") if private else d.general
+    client.add_dynamic_items(Item)
+    await client.get_partial_messageable(place.id).send("sure?", view=view("Yes"))
+    [card] = place.messages
+    for button, user in ("Yes", d.owner_id), (card.buttons[0], d.owner_id if private else d.stranger_id):
+        tap = await d.press(card, button, user=user)
+        assert await asyncio.wait_for(done.get(), 5) == (user, None if private else d.guild_id)
+        assert 0 < tap.acknowledged < 3 and tap.private == ["noted"]
+        assert (place.messages, card.content, card.buttons) == ([card], "done", [])
+
+
+async def test_an_interaction_is_acknowledged_once_and_in_time(d, connect):
+    client = await connect()
+    await client.get_channel(d.general.id).send("sure?", view=view("Yes"))
+    [card] = d.general.messages
+    tap, it = await received(client, d.press(card, "Yes"))
+    assert await refusal(it.followup.send("early")) == (404, 10015)
+    await it.response.defer()
+    assert await refusal(discord.InteractionResponse(it).defer()) == (400, 40060)
+    await it.edit_original_response(content="edited")
+    await (await it.followup.send("public")).edit(content="aloud")
+    assert [message.content for message in d.general.messages] == ["edited", "aloud"]
+    tap.at -= 15 * 60
+    assert await refusal(it.followup.send("expired")) == (401, 50027)
+
+    tap, it = await received(client, d.press(card, "Yes"))
+    tap.at -= 3
+    assert await refusal(it.response.send_message("late")) == (404, 10062)
+    assert tap.acknowledged is None
+
+    tap, it = await received(client, d.press(card, "Yes"))
+    await it.response.defer(thinking=True, ephemeral=True)
+    assert tap.private == []
+    await it.followup.send("private, like the deferral")
+    assert tap.private == [(await it.original_response()).content] and len(d.general.messages) == 2
+
+
+async def test_commands_are_registered_and_used(d, connect):
+    client, bot, guild = await connect(), d.bots["research"], discord.Object(d.guild_id)
+    tree, group = app_commands.CommandTree(client), app_commands.Group(name="notes", description="Notes")
+
+    @tree.command()
+    async def greet(interaction: discord.Interaction, name: str, times: int = 1):
+        await interaction.response.send_message(name * times)
+
+    @group.command()
+    async def find(interaction: discord.Interaction, text: str):
+        await interaction.response.send_message(text, ephemeral=True)
+
+    tree.add_command(group, guild=guild)
+    await tree.sync()
+    [synced] = await tree.sync(guild=guild)
+    assert await tree.fetch_commands(guild=guild) == [synced]
+    for bad in {"name": "Up"}, {"name": "x" * 33}, {"description": ""}, {"description": "x" * 101}:
+        body = [greet.to_dict(tree) | bad]
+        assert await refusal(client.http.bulk_upsert_global_commands(bot.id, body)) == (400, 50035)
+    assert (bot.commands, bot.syncs) == (["greet", "notes"], 2)
+
+    await d.slash(d.dm("research"), "research", "greet", name="hi", times=2)
+    assert (await client.next()).content == d.dm("research").messages[0].content == "hihi"
+    tap = await d.slash(d.general, "research", "notes find", user=d.stranger_id, text="x")
+    await client.wait_for("app_command_completion", check=lambda it, _: it.id == tap.id, timeout=5)
+    assert (tap.private, d.general.messages) == (["x"], [])
+    with pytest.raises(AssertionError, match="not registered"):
+        await d.slash(d.dm("research"), "research", "notes find", text="x")
+    with pytest.raises(AssertionError, match="requires name"):
+        await d.slash(d.general, "research", "greet")

@@ -88,6 +88,12 @@ class Gateway:
         for session in self._readers(message.channel):
             session.dispatch("MESSAGE_DELETE", serialized)
 
+    def interaction(self, bot, data):
+        """No intent is needed for these."""
+        serialized = json.dumps(data)
+        for session in bot.sessions.values():
+            session.dispatch("INTERACTION_CREATE", serialized)
+
     def disconnect(self, bot, code, resumable):
         for session in bot.sessions.values():
             if session.connection:

@@ -4,15 +4,19 @@ import mimetypes
 from collections import Counter
 from datetime import UTC, datetime
 
-from .world import DM, Bot, Thread, created_at
+from .world import DM, MAX_FILE, Bot, Thread, created_at
 
 ADD_REACTIONS = 1 << 6
 VIEW_CHANNEL = 1 << 10
 SEND = 1 << 11 | 1 << 38  # In channels and in threads.
 EMBED_LINKS = 1 << 14
+ATTACH_FILES = 1 << 15
 READ_HISTORY = 1 << 16
+USE_COMMANDS = 1 << 31
 CREATE_THREADS = 1 << 35
 EVERYONE = ADD_REACTIONS | VIEW_CHANNEL | SEND | EMBED_LINKS | READ_HISTORY | CREATE_THREADS
+EVERYONE |= ATTACH_FILES | USE_COMMANDS
+ALL_PERMISSIONS = (1 << 51) - 1
 
 CONTENT_INTENT_FLAG = 1 << 19
 
@@ -153,13 +157,16 @@ def message(d, msg, bot, content_intent, nested=False):
         "mentions": [user(d.users[id]) for id in msg.mentioned_users if id in d.users],
         "mention_roles": [str(id) for id in msg.mentioned_roles if id in roles],
         "mention_everyone": msg.mentions_everyone,
-        "attachments": [attachment(d, *each) for each in msg.attachments if shown],
+        "attachments": [attachment(d, each) for each in msg.attachments if shown],
         "embeds": [],
-        "components": [],
+        "components": msg.components if shown else [],
         "pinned": False,
         "tts": False,
         "flags": msg.flags,
     }
+    if tap := msg.tap:
+        data["webhook_id"] = data["application_id"] = str(tap.bot.id)
+        data["interaction_metadata"] = {**interaction_summary(d, tap), "user": user(tap.user)}
     if msg.reactions:
         data["reactions"] = [
             {"emoji": {"id": None, "name": emoji}, "count": count, "me": (bot.name, emoji) in msg.reactions}
@@ -185,7 +192,50 @@ def message_event(d, msg, bot, content_intent):
     return data
 
 
-def attachment(d, id, name):
+def permissions(d, who, place):
+    if who.id == d.owner_id and not isinstance(place, DM):
+        return ALL_PERMISSIONS
+    return EVERYONE & ~((0 if place.shows(who) else VIEW_CHANNEL) | (SEND if place.mutes(who) else 0))
+
+
+def interaction_summary(d, tap):
+    return {
+        "id": str(tap.id),
+        "type": 3 if tap.source else 2,
+        "authorizing_integration_owners": {"0": "0" if isinstance(tap.channel, DM) else str(d.guild_id)},
+    }
+
+
+def interaction(d, tap, data):
+    """The person is a `member` in a guild and a `user` in a DM, never both."""
+    event = {
+        **interaction_summary(d, tap),
+        **location(d, tap.channel),
+        "application_id": str(tap.bot.id),
+        "token": tap.token,
+        "version": 1,
+        "data": data,
+        "channel": channel(d, tap.channel),
+        "app_permissions": str(permissions(d, tap.bot, tap.channel)),
+        "attachment_size_limit": MAX_FILE,
+        "entitlements": [],
+        "locale": "en-US",
+    }
+    if tap.source:
+        event["message"] = message(d, tap.source, tap.bot, tap.bot.content_intent)
+    if isinstance(tap.channel, DM):
+        return event | {"context": 1, "user": user(tap.user)}
+    granted = str(permissions(d, tap.user, tap.channel))
+    return event | {
+        "context": 0,
+        "guild": {"id": str(d.guild_id), "locale": "en-US", "features": []},
+        "guild_locale": "en-US",
+        "member": {**member(tap.user), "user": user(tap.user), "permissions": granted},
+    }
+
+
+def attachment(d, file):
+    id, name, size = file.id, file.name, len(file.data)
     url = f"{d.api_url}/attachments/{id}/{name}"
     kind = mimetypes.guess_type(name)[0] or "application/octet-stream"
-    return {"id": str(id), "filename": name, "size": 1, "url": url, "proxy_url": url, "content_type": kind}
+    return {"id": str(id), "filename": name, "size": size, "url": url, "proxy_url": url, "content_type": kind}

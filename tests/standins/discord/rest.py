@@ -1,101 +1,19 @@
-"""The HTTP API: its routes, its refusals and its rate limits."""
+"""The HTTP API: its routes and its rate limits."""
 
-import json
 import math
 import time
 from datetime import datetime
 
 from aiohttp import web
 
-from . import payloads
-from .world import SUPPRESS_EMBEDS, Bot, Message, Thread
+from . import commands, payloads
+from .call import Call, Refused, invalid, respond
+from .drafts import Draft
+from .responses import Responses
+from .world import EPHEMERAL, LOADING, Bot, Message, Thread
 
-MAX_CONTENT = 2000
 MAX_NONCE = 25
 BUCKET_SIZE = 5
-
-ERRORS = {
-    10003: (404, "Unknown Channel"),
-    10008: (404, "Unknown Message"),
-    10013: (404, "Unknown User"),
-    10014: (400, "Unknown Emoji"),
-    50001: (403, "Missing Access"),
-    50005: (403, "Cannot edit a message authored by another user"),
-    50006: (400, "Cannot send an empty message"),
-    50007: (400, "Cannot send messages to this user"),
-    50013: (403, "Missing Permissions"),
-    50035: (400, "Invalid Form Body"),
-    50083: (400, "Thread is archived"),
-    50109: (400, "The request body contains invalid JSON."),
-}
-
-
-class Refused(Exception):
-    def __init__(self, code, **extra):
-        self.status, message = ERRORS[code]
-        self.body = {"message": message, "code": code, **extra}
-
-
-def invalid(field, why):
-    return Refused(50035, errors={field: {"_errors": [{"code": "INVALID", "message": why}]}})
-
-
-def respond(data, status=200):
-    if data is None:
-        return web.Response(status=204)
-    # discord.py takes the body for text if the content type names a charset.
-    return web.Response(status=status, body=json.dumps(data).encode(), content_type="application/json")
-
-
-class Call:
-    """One authenticated request."""
-
-    def __init__(self, d, bot, request, raw):
-        self.d = d
-        self.bot = bot
-        self.path = request.match_info
-        self.query = request.query
-        self._raw = raw
-
-    def body(self):
-        try:
-            return json.loads(self._raw)
-        except ValueError:
-            raise Refused(50109) from None
-
-    def channel(self):
-        channel = self.d.channels.get(int(self.path["channel"]))
-        if channel is None:
-            raise Refused(10003)
-        if not channel.shows(self.bot):
-            raise Refused(50001)
-        return channel
-
-    def writable_channel(self):
-        channel = self.channel()
-        if channel.mutes(self.bot):
-            raise Refused(50013)
-        return channel
-
-    def message(self):
-        message = self.channel().find(int(self.path["message"]))
-        if message is None:
-            raise Refused(10008)
-        return message
-
-    def user(self, id):
-        if int(id) not in self.d.users:
-            raise Refused(10013)
-        return self.d.users[int(id)]
-
-    def limit(self, least):
-        limit = int(self.query.get("limit", 50))
-        if not least <= limit <= 100:
-            raise invalid("limit", f"int value should be between {least} and 100.")
-        return limit
-
-    def show(self, message):
-        return payloads.message(self.d, message, self.bot, self.bot.content_intent)
 
 
 class Rest:
@@ -107,6 +25,12 @@ class Rest:
     def routes(self):
         channel = r"/channels/{channel:\d+}"
         message = channel + r"/messages/{message:\d+}"
+        application = r"/applications/{application:\d+}"
+        guild = application + r"/guilds/{guild:\d+}"
+        callback = r"/interactions/{interaction:\d+}/{token}/callback"
+        webhook = r"/webhooks/{application:\d+}/{token}"
+        response = webhook + r"/messages/{message:@original|\d+}"
+        responses = Responses(self.d)
         return [
             self._route("GET", "/users/@me", lambda call: payloads.user(call.bot)),
             self._route(
@@ -125,10 +49,22 @@ class Rest:
             self._route("PATCH", message, self.edit, bucket="edit"),
             self._route("DELETE", message, self.delete),
             self._route("PUT", message + "/reactions/{emoji}/@me", self.react),
+            self._route("GET", application + "/commands", commands.listing),
+            self._route("PUT", application + "/commands", commands.overwrite),
+            self._route("GET", guild + "/commands", commands.listing),
+            self._route("PUT", guild + "/commands", commands.overwrite),
+            self._route("POST", callback, responses.acknowledge),
+            self._route("POST", webhook, responses.follow_up),
+            self._route("GET", response, responses.fetch),
+            self._route("PATCH", response, responses.edit),
+            self._route("DELETE", response, responses.delete),
             web.route("*", "/{path:.*}", self._unknown),
         ]
 
     def caller(self, request):
+        if "token" in request.match_info:  # An interaction's token is the only credential on its routes.
+            tap = self.d.taps.get(request.match_info["token"])
+            return tap and tap.bot
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
         return self.d.bot_with_token(token) if scheme == "Bot" else None
 
@@ -181,7 +117,7 @@ class Rest:
 
     def send(self, call):
         channel, body = call.writable_channel(), call.body()
-        content, nonce = checked_content(body), body.get("nonce")
+        draft, nonce = Draft(call, body), body.get("nonce")
         echo = {} if nonce is None else {"nonce": nonce}
         if echo and len(str(nonce)) > MAX_NONCE:
             raise invalid("nonce", f"Must be {MAX_NONCE} or fewer in length.")
@@ -189,9 +125,9 @@ class Rest:
             return call.show(original) | echo
 
         reply_to = replied_message(channel, body.get("message_reference"))
-        flags = body.get("flags") or 0
+        flags = draft.flags & ~(EPHEMERAL | LOADING)
         message = Message(self.d.snowflakes.next(), channel, call.bot, reply_to=reply_to, flags=flags)
-        message.write(content, body.get("allowed_mentions"))
+        draft.apply(message)
         if echo:
             self._nonces[call.bot, str(nonce)] = time.monotonic(), message
         self.d.publish(message, **echo)
@@ -202,10 +138,7 @@ class Rest:
         if message.user is not call.bot:
             raise Refused(50005)
         require_open(message.channel)
-        content = checked_content(body) if "content" in body else None
-        if "flags" in body:
-            message.flags = message.flags & ~SUPPRESS_EMBEDS | (body["flags"] or 0) & SUPPRESS_EMBEDS
-        message.write(content, body.get("allowed_mentions"))
+        Draft(call, body, editing=message).apply(message)
         self.d.gateway.message_event("MESSAGE_UPDATE", message)
         return call.show(message)
 
@@ -235,7 +168,7 @@ class Rest:
         async def handle(request):
             raw = await request.read()
             bot = self.caller(request)
-            if not bot or bot.revoked:
+            if "token" not in request.match_info and (not bot or bot.revoked):
                 return respond({"message": "401: Unauthorized", "code": 0}, 401)
             headers, wait = {}, None
             if bucket and self.d.rate_limits:
@@ -278,15 +211,6 @@ class Rest:
     async def _unknown(self, request):
         self.d.unknown.append((request.method, request.path))
         return respond({"message": "404: Not Found", "code": 0}, 404)
-
-
-def checked_content(body):
-    content = body.get("content") or ""
-    if len(content.encode("utf-16-le", "surrogatepass")) // 2 > MAX_CONTENT:
-        raise invalid("content", f"Must be {MAX_CONTENT} or fewer in length.")
-    if not content.strip():
-        raise Refused(50006)
-    return content.strip()
 
 
 def replied_message(channel, reference):

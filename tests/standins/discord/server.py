@@ -6,10 +6,11 @@ import secrets
 from aiohttp import web
 
 from ..faults import Faults
-from . import payloads
+from . import commands, payloads
+from .call import MAX_REQUEST
 from .gateway import AUTHENTICATION_FAILED, UNKNOWN_ERROR, Gateway
 from .rest import Rest
-from .world import ALLOW_ALL, DM, Bot, Channel, Message, Snowflakes, Thread, User
+from .world import ALLOW_ALL, DM, Attachment, Bot, Channel, Message, Snowflakes, Tap, Thread, User
 
 GATEWAY_PATH = "/ws"
 
@@ -27,6 +28,8 @@ class Discord(Faults):
         self.nonce_window = 120
         self.rate_limits = True
         self.rate_window = 5
+        self.acknowledge_window = 3
+        self.token_lifetime = 15 * 60
 
         self.limited = 0
         self.requests = []  # (bot name, method, path)
@@ -42,11 +45,13 @@ class Discord(Faults):
         self.users = {user.id: user for user in people}
         self.bots = {}
         self.channels = {}
+        self.taps = {}  # By token.
         self._dms = {}
         self.general = self.add_channel("general")
 
     async def start(self):
-        app = web.Application(middlewares=[self._record, self.middleware])
+        # Well above Discord's limit, so that the refusal is Discord's and not aiohttp's.
+        app = web.Application(middlewares=[self._record, self.middleware], client_max_size=8 * MAX_REQUEST)
         app.add_routes([web.get(GATEWAY_PATH, self.gateway.serve), *self._rest.routes()])
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.2)
         await self._runner.setup()
@@ -95,13 +100,41 @@ class Discord(Faults):
         self, channel, text, author=None, reply_to=None, attachments=(), type=None, at=None, ping=True
     ):
         """Post as a person. A reply mentions the author of `reply_to` unless `ping` is off, as in the app."""
-        user = self.users[author or (channel.user.id if isinstance(channel, DM) else self.owner_id)]
-        files = [(self.snowflakes.next(), name) for name in attachments]
+        user = self._person(channel, author)
+        files = [Attachment(self.snowflakes.next(), name) for name in attachments]
         id = self.snowflakes.next(at)
         message = Message(id, channel, user, reply_to=reply_to, attachments=files, type=type)
         message.write(text, ALLOW_ALL | {"replied_user": ping})
         self.publish(message)
         return message
+
+    async def press(self, message, button, user=None):
+        """Press the button with that label, or a Button saved from `message.buttons`.
+
+        A saved Button arrives with the components that the message had then, like a tap that beat the edit.
+        """
+        if isinstance(button, str):
+            matches = [each for each in message.buttons if each.label == button]
+            assert len(matches) == 1, f"Not exactly one {button!r} in {message.buttons}"
+            assert not message.deleted, f"{message} is deleted"
+            [button] = matches
+        assert button.custom_id and not button.disabled, f"{button} sends no interaction"
+        person = self._person(message.channel, user)
+        assert not message.ephemeral or person is message.tap.user, f"{person.name} cannot see {message}"
+        tap = self._tap(message.user, person, message.channel, message)
+        data = {"component_type": 2, "id": button.id, "custom_id": button.custom_id}
+        event = payloads.interaction(self, tap, data)
+        event["message"]["components"] = button.rows
+        self.gateway.interaction(tap.bot, event)
+        return tap
+
+    async def slash(self, channel, bot_name, name, /, user=None, **options):
+        """Use a registered command. A subcommand is named as it is typed: "memory search"."""
+        bot, person = self.bots[bot_name], self._person(channel, user)
+        data = commands.invocation(self, bot, person, channel, name, options)
+        tap = self._tap(bot, person, channel)
+        self.gateway.interaction(bot, payloads.interaction(self, tap, data))
+        return tap
 
     async def replay(self, message):
         self.gateway.message_event("MESSAGE_CREATE", message)
@@ -133,6 +166,18 @@ class Discord(Faults):
         message.channel.messages.remove(message)
         message.deleted = True
         self.gateway.message_deleted(message)
+
+    def _person(self, channel, id):
+        return self.users[id or (channel.user.id if isinstance(channel, DM) else self.owner_id)]
+
+    def _tap(self, bot, person, channel, source=None):
+        if isinstance(channel, DM):
+            assert (bot, person) == (channel.bot, channel.user), f"{channel} is someone else's"
+        elif isinstance(channel, Thread):
+            channel.archived = False
+        tap = Tap(self.snowflakes.next(), bot, person, channel, source)
+        self.taps[tap.token] = tap
+        return tap
 
     def _thread_changed(self, thread):
         self.gateway.guild_event("THREAD_UPDATE", payloads.channel(self, thread), thread)

@@ -1,13 +1,15 @@
-"""What Discord remembers: users, channels and messages."""
+"""What Discord remembers: users, channels, messages and interactions."""
 
 import itertools
 import re
+import secrets
 import time
 from dataclasses import dataclass, field
 
 EPOCH_MS = 1_420_070_400_000
-SUPPRESS_EMBEDS = 1 << 2
-DEFAULT, REPLY = 0, 19
+SUPPRESS_EMBEDS, EPHEMERAL, LOADING = 1 << 2, 1 << 6, 1 << 7
+DEFAULT, REPLY, COMMAND_RESPONSE = 0, 19, 20
+MAX_FILE = 10 << 20
 
 # What applies when a request has no allowed_mentions.
 ALLOW_ALL = {"parse": ["users", "roles", "everyone"], "replied_user": True}
@@ -47,6 +49,13 @@ class Bot(User):
     identifies: int = 0  # Refused ones count too.
     resumes: int = 0
     sessions: dict = field(default_factory=dict, repr=False)
+    syncs: int = 0  # Accepted overwrites of its commands.
+    registered: dict = field(default_factory=dict, repr=False)  # Guild id, or None for global: commands.
+
+    @property
+    def commands(self):
+        """A name registered both globally and in the guild is listed twice, as in the app."""
+        return [command["name"] for scope in self.registered.values() for command in scope]
 
     @property
     def role_mention(self):
@@ -120,6 +129,22 @@ class DM(Channel):
         return bot is self.bot and super().shows(bot)
 
 
+@dataclass(frozen=True)
+class Attachment:
+    id: int
+    name: str
+    data: bytes = field(default=b"\0", repr=False)
+
+
+@dataclass(frozen=True)
+class Button:
+    label: str | None
+    custom_id: str | None  # A link has none.
+    disabled: bool
+    id: int = field(compare=False, repr=False)
+    rows: list = field(compare=False, repr=False)  # All the message's components when this was read.
+
+
 class Message:
     def __init__(self, id, channel, user, *, reply_to=None, attachments=(), type=None, flags=0):
         self.id = id
@@ -127,7 +152,9 @@ class Message:
         self.user = user
         self.author = user.name
         self.reply_to = reply_to
-        self.attachments = attachments  # (id, file name)
+        self.attachments = list(attachments)
+        self.components = []  # Replaced and never changed in place, so a saved Button keeps its rows.
+        self.tap = None  # The interaction that it answers.
         self.type = type if type is not None else REPLY if reply_to else DEFAULT
         self.flags = flags
         self.content = ""
@@ -143,6 +170,23 @@ class Message:
 
     def __repr__(self):
         return f"<Message {self.author}: {self.content!r}>"
+
+    @property
+    def ephemeral(self):
+        return bool(self.flags & EPHEMERAL)
+
+    @property
+    def files(self):
+        return {each.name: each.data for each in self.attachments}
+
+    @property
+    def buttons(self):
+        rows = self.components
+        return [
+            Button(each.get("label"), each.get("custom_id"), bool(each.get("disabled")), each["id"], rows)
+            for row in rows
+            for each in row["components"]
+        ]
 
     def write(self, content, allowed_mentions=None):
         """Record the first version or an edit. Content of None keeps the text and its mentions."""
@@ -171,3 +215,32 @@ class Message:
         self.mentioned_roles = list(dict.fromkeys(permitted("roles", r"<@&(\d+)>")))
         self.mentions_everyone = "everyone" in parse and bool(re.search("@(everyone|here)", self.content))
         self.pinged |= bool(self.mentioned_users or self.mentioned_roles or self.mentions_everyone)
+
+
+class Tap:
+    """An interaction: a press of a button on `source`, or without one a slash command."""
+
+    def __init__(self, id, bot, user, channel, source=None):
+        self.id = id
+        self.token = f"dummy-{secrets.token_hex(12)}"
+        self.bot = bot
+        self.user = user
+        self.channel = channel
+        self.source = source
+        self.at = time.monotonic()
+        self.acknowledged = None  # Seconds after `at`.
+        self.original = None  # What @original names.
+        self.messages = []  # Every response and follow-up, ephemeral or not.
+
+    def __repr__(self):
+        return f"<Tap acknowledged={self.acknowledged} {self.messages}>"
+
+    @property
+    def age(self):
+        return time.monotonic() - self.at
+
+    @property
+    def private(self):
+        """The ephemeral texts as they now read. A deferral has none until it is filled in."""
+        shown = (each for each in self.messages if not each.deleted and not each.flags & LOADING)
+        return [each.content for each in shown if each.ephemeral]
