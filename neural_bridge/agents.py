@@ -8,11 +8,11 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, ValidationInfo
 
-from neural_bridge.config import Config, Folder, Seconds
+from neural_bridge.config import Config, FolderEntry, Seconds
 from neural_bridge.errors import Fixable
 from neural_bridge.home import BUNDLED_CHARTERS
 from neural_bridge.markdown import as_id, literal
-from neural_bridge.model import DAEMON, OWNER, Agent
+from neural_bridge.model import DAEMON, OWNER, Agent, Folder
 from neural_bridge.schema import Document, Schema, Several, choose, nearest, one_of, read_text
 
 TOOLS = ("Read", "Write", "Edit", "Glob", "Grep", "WebSearch", "WebFetch")
@@ -22,7 +22,7 @@ _RESERVED = {OWNER, DAEMON, "everyone", "here"}
 _FRONT_MATTER = re.compile(r"(\s*)---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
 # Keys of a Claude Code agent file that mean nothing to a turn here.
 _IGNORED = {"background", "hooks", "initialprompt", "isolation", "maxturns", "mcpservers", "memory"}
-_IGNORED |= {"permissionmode", "skills"}
+_IGNORED |= {"permissionmode"}
 
 
 def _tool(name: str) -> str:
@@ -53,7 +53,8 @@ class _FrontMatter(Schema):
     disallowedtools: Several[str] = ()
     lookups: Several[Annotated[str, AfterValidator(_offered)]] = ()
     actions: Several[Annotated[str, AfterValidator(_offered)]] = ("handoff",)
-    folders: Several[Folder] = ()
+    folders: Several[FolderEntry] = ()
+    skills: Several[str] | None = None
     timeout: Seconds = 900
 
 
@@ -93,10 +94,12 @@ class Roster:
 
     def problems(self) -> list[str]:
         entries = self._entries()
+        settings, where = self._config.settings, self._config.document.where
+        named = {name: where("agents", name) for name in settings.agents}
+        named[settings.default_agent] = where("default_agent")
         strays = [
-            f"{self._config.document.where('agents', name)}: there is no agent `{name}`. "
-            + nearest(name, entries)
-            for name in self._config.settings.agents
+            f"{place}: there is no agent `{name}`. {nearest(name, entries)}"
+            for name, place in named.items()
             if as_id(name) not in entries
         ]
         return [entry for entry in entries.values() if isinstance(entry, str)] + strays
@@ -146,7 +149,8 @@ class Roster:
             tools=tuple(tool for tool in TOOLS if tool in front.tools and tool.lower() not in withheld),
             lookups=tuple(dict.fromkeys(front.lookups)),
             actions=tuple(dict.fromkeys(front.actions)),
-            folders=front.folders,
+            folders=tuple(Folder(entry.path, entry.labels) for entry in front.folders),
+            skills=front.skills,
             timeout=front.timeout,
             path=path,
         )
@@ -155,7 +159,7 @@ class Roster:
         for name, data in self._config.settings.agents.items():
             if as_id(name) == agent_id:
                 given = self._config.document.check(_FrontMatter, data, ("agents", name), self._offers)
-                front = front.model_copy(update=given.model_dump(exclude_unset=True))
+                front = front.model_copy(update={key: getattr(given, key) for key in given.model_fields_set})
         return front
 
 

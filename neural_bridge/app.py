@@ -3,17 +3,17 @@
 import asyncio
 import logging
 import signal
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
 
 from neural_bridge.actions import ACTIONS
 from neural_bridge.agents import Roster
 from neural_bridge.children import Children
 from neural_bridge.config import Config
+from neural_bridge.core import stubs
 from neural_bridge.core.completion import Completion
 from neural_bridge.core.delivery import Delivery
 from neural_bridge.core.parking import Parking
-from neural_bridge.core.prompt import Prompts
 from neural_bridge.core.routing import Router
 from neural_bridge.core.turn import Turns
 from neural_bridge.core.worker import Worker
@@ -44,8 +44,8 @@ class Hub:
         self.roster = Roster(home.agents, self.config, actions=ACTIONS, lookups=[reading.NAME])
         self.store = Store(home.database)
         self._bell = Bell(home.run / "bell")
-        self.router = Router(self.store, self.roster, self._bell.ring)
-        self._parking = Parking(self.store, self.config.settings.owner)
+        self.router = Router(self.store, self.roster, self.config.settings, self._bell.ring)
+        self._parking = Parking(self.store, self.config.settings)
         self._jobs_lock = Lock(home.run / "jobs.lock")
         self._daemon_lock = Lock(home.run / "daemon.lock")
 
@@ -60,7 +60,7 @@ class Hub:
         return self._daemon_lock.taken()
 
     async def run_daemon(self) -> None:
-        """Until SIGTERM or SIGINT. The first lets running turns finish, for a while; a second does not."""
+        """Until SIGTERM or SIGINT. The first gives running turns a while to end; a second does not."""
         from neural_bridge.transports.discord.transport import DiscordTransport
 
         await self._become_the_daemon()
@@ -74,7 +74,7 @@ class Hub:
         async with asyncio.TaskGroup() as group:
             # The bots listen even while a terminal still has the lock: what they hear is queued.
             bots = group.create_task(discord.run())
-            jobs = group.create_task(self._run_jobs([discord], stop.wait, after=discord.logins_tried))
+            jobs = group.create_task(self._work_when_free([discord], stop, after=discord.logins_tried))
             await signals.get()
             log.info("Stopping")
             stop.set()
@@ -92,7 +92,7 @@ class Hub:
                 return
             await asyncio.sleep(0.02)
         raise Fixable(
-            f"A daemon (process {self._daemon_lock.holder()}) already runs for {self.home.root}. Stop it first."
+            f"A daemon (process {self._daemon_lock.holder()}) already serves {self.home.root}. Stop it."
         )
 
     @asynccontextmanager
@@ -100,56 +100,54 @@ class Hub:
         """Run the terminal's jobs in this process for as long as no daemon does."""
         leaving = asyncio.Event()
 
-        async def relieved() -> None:
-            while not (leaving.is_set() or self.daemon_is_up()):
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(leaving.wait(), _POLL * 5)
-
         async def stand_in() -> None:
             while not leaving.is_set():
-                if not self.daemon_is_up():
-                    await self._run_jobs([], relieved)
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(leaving.wait(), _POLL)
+                if self.daemon_is_up() or not self._jobs_lock.take():
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(leaving.wait(), _POLL)
+                    continue
+                jobs = group.create_task(self._work([], leaving))
+                while not (await asyncio.wait([jobs], timeout=_POLL * 5))[0]:
+                    # The daemon's bots must not wait for a long turn here. It runs that turn again.
+                    if self.daemon_is_up() and not jobs.cancelling():
+                        jobs.cancel()
 
-        async with asyncio.TaskGroup() as group:
-            group.create_task(stand_in())
-            yield
-            leaving.set()
+        with _ending_cleanly():
+            async with asyncio.TaskGroup() as group:
+                group.create_task(stand_in())
+                yield
+                leaving.set()
 
-    async def _run_jobs(
-        self,
-        transports: Sequence[Transport],
-        until: Callable[[], Awaitable[object]],
-        after: Callable[[], Awaitable[object]] | None = None,
+    async def _work_when_free(
+        self, transports: Sequence[Transport], enough: asyncio.Event, after: Callable[[], Awaitable[object]]
     ) -> None:
-        """Take the home's lock when it is free, run jobs `until`, and then let the running ones end."""
-        enough = asyncio.ensure_future(until())
-        try:
+        if not self._jobs_lock.take():
+            log.info("Waiting for process %s, a terminal session, to hand over", self._jobs_lock.holder())
             while not self._jobs_lock.take():
-                if (await asyncio.wait([enough], timeout=_POLL))[0]:
+                if enough.is_set():
                     return
-            await self._work([TerminalTransport(self.store), *transports], enough, after)
-        finally:
-            enough.cancel()
-            self._jobs_lock.release()
+                await asyncio.sleep(_POLL)
+        await self._work(transports, enough, after)
 
     async def _work(
         self,
         transports: Sequence[Transport],
-        enough: "asyncio.Future[object]",
-        after: Callable[[], Awaitable[object]] | None,
+        enough: asyncio.Event,
+        after: Callable[[], Awaitable[object]] | None = None,
     ) -> None:
+        """Run jobs until there have been `enough` and the running ones end, then give up the home's lock."""
         store, roster, settings = self.store, self.roster, self.config.settings
         children = Children(store.children)
         children.reap_orphans()
         github = Client(settings.github.repos, self.config.problems.get("github"), children)
-        engine = ClaudeEngine(self.home, settings.claude, [reading.lookup(github)], children)
-        delivery = Delivery(store, transports)
-        turns = Turns(store, roster, Prompts(store, roster, settings, self.home), engine)
+        lookups = [reading.lookup(github, store.provenance), stubs.lookup(store)]
+        engine = ClaudeEngine(self.home, settings, lookups, children)
+        delivery = Delivery(store, [TerminalTransport(store), *transports])
+        turns = Turns(store, roster, settings, self.home, engine)
         completion = Completion(store, roster, github, settings.turn_budget)
         worker = Worker(store, turns, completion, delivery, self._parking, settings.max_parallel_turns)
-        enough.add_done_callback(lambda _: worker.drain())
+        draining = asyncio.create_task(enough.wait())
+        draining.add_done_callback(lambda _: worker.drain())
 
         async def preload() -> None:
             if after:
@@ -166,4 +164,29 @@ class Hub:
                 await worker.run()
         finally:
             preloading.cancel()
-            await asyncio.gather(engine.close(), delivery.close(patience=5))
+            draining.cancel()
+            try:
+                await asyncio.gather(engine.close(), delivery.close(patience=5))
+            finally:
+                self._jobs_lock.release()
+
+
+@contextmanager
+def _ending_cleanly() -> Iterator[None]:
+    """On SIGTERM or SIGHUP, end the children and keep the jobs for later, and only then die of it."""
+    loop, task, received = asyncio.get_running_loop(), asyncio.current_task(), []
+    assert task
+
+    def end(number: int) -> None:
+        received.append(number)
+        task.cancel()
+
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        loop.add_signal_handler(number, end, number)
+    try:
+        yield
+    finally:
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            loop.remove_signal_handler(number)
+        if received:
+            signal.raise_signal(received[0])

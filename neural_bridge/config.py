@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from neural_bridge.errors import Fixable
 from neural_bridge.markdown import as_id
+from neural_bridge.model import Audience, Conversation, Labels, Origin
 from neural_bridge.schema import Document, Schema, Several, choose, one_of, read_text
 
 _REPO = re.compile(r"(?:https://github\.com/)?([\w-]+/(?!\.+$)[\w.-]+?)(?:\.git)?/?", re.ASCII)
@@ -32,13 +33,29 @@ def _zone(name: str) -> str:
             raise ValueError(f"`{name}` is not a time zone. Use a name such as America/Denver.") from None
 
 
-def _folder(path: Path) -> Path:
+def _absolute(path: Path) -> Path:
     if not (path.parts[:1] == ("~",) or path.is_absolute()):
         raise ValueError(f"`{path}` is relative. Start it with / or ~/.")
     return path.expanduser().resolve()
 
 
-Folder = Annotated[Path, AfterValidator(_folder)]
+class FolderEntry(Schema):
+    """A path, or a path with what its files carry."""
+
+    path: Annotated[Path, AfterValidator(_absolute)]
+    origin: Annotated[str, one_of(*Origin)] = Origin.OWNER
+    audience: Annotated[str, one_of(*Audience)] = Audience.PRIVATE
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_path(cls, value: object) -> object:
+        return {"path": value} if isinstance(value, str) else value
+
+    @property
+    def labels(self) -> Labels:
+        return Labels(Origin(self.origin), Audience(self.audience))
+
+
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
 _Id = Annotated[int, Field(gt=0)]
 
@@ -56,6 +73,7 @@ class Owner(Schema):
 class Discord(Schema):
     owner_ids: Several[_Id] = ()
     guild_id: _Id | None = None
+    owner_only: bool = False
 
 
 class Telegram(Schema):
@@ -67,7 +85,11 @@ class GitHub(Schema):
 
 
 class Memory(Schema):
-    folders: Several[Folder] = ()
+    folders: Several[FolderEntry] = ()
+
+
+class Web(Schema):
+    private_hosts: Several[Annotated[str, AfterValidator(str.lower)]] = ()
 
 
 class Claude(Schema):
@@ -82,21 +104,22 @@ class Settings(Schema):
     telegram: Telegram = Field(default_factory=Telegram)
     github: GitHub = Field(default_factory=GitHub)
     memory: Memory = Field(default_factory=Memory)
+    web: Web = Field(default_factory=Web)
     claude: Claude = Field(default_factory=Claude)
     turn_budget: Annotated[int, Field(ge=0, le=100)] = 5
     max_parallel_turns: Annotated[int, Field(ge=1, le=100)] = 12
     default_agent: Annotated[str, AfterValidator(as_id)] = "luna"
     agents: dict[str, Any] = Field(default_factory=dict)
 
+    def owner_alone_reads(self, conversation: Conversation) -> bool:
+        """Whether private material may be shown there."""
+        alone = {"terminal": True, "discord": self.discord.owner_only}
+        return bool(conversation.bot) or alone.get(conversation.transport, False)
+
 
 # Leaving one of these sections out only switches its feature off, so a mistake there need not stop the
 # rest. Elsewhere a default could be the opposite of what the owner meant.
-_SEPARABLE: dict[str, type[Schema]] = {
-    "discord": Discord,
-    "telegram": Telegram,
-    "github": GitHub,
-    "memory": Memory,
-}
+_SEPARABLE: dict[str, type[Schema]] = {"discord": Discord, "telegram": Telegram, "github": GitHub, "web": Web}
 
 
 @dataclass(frozen=True, slots=True)

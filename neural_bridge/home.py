@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -18,6 +19,11 @@ _STARTERS = {
     "knowledge/index.md": BUNDLED / "knowledge" / "index.md",
     "daily-logs/README.md": BUNDLED / "daily-logs" / "README.md",
 }
+
+
+def folded(path: Path) -> Path:
+    """As a Mac's disk compares names. It is used to refuse and to label, never to grant."""
+    return Path(unicodedata.normalize("NFC", str(path)).casefold())
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,8 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from neural_bridge.redaction import redact
+
 _FENCE = re.compile(r"([ \t]*)(`{3,}+|~{3,}+)(.*)")
-_CODE_SPAN = re.compile(r"``[^\n]{1,500}?``|`[^`\n]+`")
+# As chat apps read it: a fence may open or close in the middle of a line.
+_QUOTED = re.compile(r"```(?s:.*?)```|``.{1,500}?``|`[^`\n]+`|^> .*", re.MULTILINE)
 _MARKUP = re.compile(r"[\\*_~`|<>\[\]@&]|://")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 # Not the middle of an address, nor the start of a path, a domain or a package scope.
@@ -52,8 +55,7 @@ def lines(text: str) -> Iterator[Line]:
 
 def mentions(text: str) -> list[str]:
     """Each `@name` outside code and quotations, once, in order, spelt as an agent's id is."""
-    prose = (line.text for line in lines(text) if not line.fence and not line.text.startswith("> "))
-    return list(dict.fromkeys(map(as_id, MENTION.findall(_CODE_SPAN.sub(" ", "\n".join(prose))))))
+    return list(dict.fromkeys(map(as_id, MENTION.findall(_QUOTED.sub(" ", text)))))
 
 
 def as_id(name: str) -> str:
@@ -69,5 +71,5 @@ def literal(text: str, limit: int = 300) -> str:
 
 
 def printable(text: str) -> str:
-    """Without the control characters that would drive a terminal, and safe to encode."""
-    return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text.replace("\r\n", "\n").replace("\r", "\n"))
+    """Fit to store and show: no secrets, and no control characters that would drive a terminal."""
+    return redact(_CONTROL.sub("\N{REPLACEMENT CHARACTER}", text.replace("\r\n", "\n").replace("\r", "\n")))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, Protocol
@@ -11,6 +11,9 @@ from typing import Any, Protocol
 # The two authors that are not agents.
 OWNER = "owner"
 DAEMON = "daemon"
+
+# The CLI refuses a tool result of more than 25,000 tokens.
+_CHARACTERS_A_PAGE = 24_000
 
 
 class Origin(StrEnum):
@@ -52,6 +55,14 @@ PRIVATE = Labels(audience=Audience.PRIVATE)
 
 
 @dataclass(frozen=True, slots=True)
+class Folder:
+    """One of the owner's folders, and what its files carry."""
+
+    path: Path
+    labels: Labels = PRIVATE
+
+
+@dataclass(frozen=True, slots=True)
 class Agent:
     id: str
     display_name: str
@@ -62,7 +73,9 @@ class Agent:
     tools: tuple[str, ...]
     lookups: tuple[str, ...]
     actions: tuple[str, ...]
-    folders: tuple[Path, ...]
+    folders: tuple[Folder, ...]
+    skills: tuple[str, ...] | None
+    """The owner's skills that it may use. None is all of them."""
     timeout: float
     path: Path
 
@@ -91,7 +104,11 @@ class Conversation:
 
 @dataclass(frozen=True, slots=True)
 class Message:
-    """Something said in a conversation. `to` is the agent that a handoff or a receipt is meant for."""
+    """Something said in a conversation.
+
+    `to` is the agent that a handoff or a receipt is meant for. `job` is the job that wrote it or, for the
+    owner's, the job whose post it replies to.
+    """
 
     conversation: Conversation
     id: str
@@ -100,6 +117,7 @@ class Message:
     labels: Labels
     at: float
     to: str | None = None
+    job: int | None = None
 
 
 class JobState(StrEnum):
@@ -152,6 +170,41 @@ class Action:
     key: str
     started_at: float | None
     receipt: Receipt | None
+    card: int | None
+    """The card whose tap let it run."""
+
+
+class Choice(StrEnum):
+    APPROVE = "approve"
+    REJECT = "reject"
+    MORE = "more"
+
+
+class CardState(StrEnum):
+    WAITING = "waiting"
+    APPROVED = "approved"
+    DONE = "done"
+    REJECTED = "rejected"
+
+
+@dataclass(frozen=True, slots=True)
+class Card:
+    """Asks the owner to approve one reply's actions. `details` is content too long to show in `text`."""
+
+    id: int
+    job: int
+    conversation: Conversation
+    agent: str
+    text: str
+    details: str
+    widens: bool
+    state: CardState
+
+    @property
+    def choices(self) -> tuple[Choice, ...]:
+        if self.state is not CardState.WAITING:
+            return ()
+        return tuple(choice for choice in Choice if self.widens or choice is not Choice.MORE)
 
 
 class PostKind(StrEnum):
@@ -171,6 +224,8 @@ class Post:
     text: str
     progress: str
     final: bool
+    job: int | None
+    card: Card | None
 
 
 class Transport(Protocol):
@@ -220,16 +275,38 @@ class Reading:
 
     text: str
     labels: Labels
+    verbatim: str = ""
+    """The part of it that no model of ours wrote."""
+
+    def page(self, number: int) -> Reading:
+        end = number * _CHARACTERS_A_PAGE
+        more = f"\n\n[There is more: ask for page {number + 1}.]" if len(self.text) > end else ""
+        return replace(self, text=(self.text[end - _CHARACTERS_A_PAGE : end] or "Nothing found.") + more)
 
 
 @dataclass(frozen=True, slots=True)
 class Lookup:
-    """An in-process tool. It only reads."""
+    """An in-process tool. It only reads. Unless it is everyone's, a charter must grant it."""
 
     name: str
     description: str
     schema: dict[str, Any]
-    read: Callable[[Mapping[str, Any]], Awaitable[Reading]]
+    read: Callable[[Conversation, Mapping[str, Any]], Awaitable[Reading]]
+    everyones: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ToolUse:
+    """A call that is within the charter. `path` is real, and `owners` if it lies in the owner's folders."""
+
+    tool: str
+    arguments: Mapping[str, Any]
+    path: Path | None = None
+    owners: bool = False
+
+    @property
+    def writes(self) -> bool:
+        return self.tool in ("Write", "Edit")
 
 
 class Watcher(Protocol):
@@ -243,6 +320,15 @@ class Watcher(Protocol):
 
     def saw(self, labels: Labels) -> None:
         """Commit these labels: the model is about to be given text that carries them."""
+
+    def read(self, reading: Reading) -> None:
+        """The same, for a lookup's result."""
+
+    async def permit(self, use: ToolUse) -> None:
+        """Commit the labels that the call earns, or raise Fixable if the turn's own labels forbid it."""
+
+    async def returned(self, use: ToolUse, text: str) -> None:
+        """A tool has run, and the model has not yet seen its result."""
 
 
 class Engine(Protocol):

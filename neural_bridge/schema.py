@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast, get_args
 
 import yaml
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
@@ -57,7 +57,8 @@ def explain(error: ErrorDetails, schema: type[BaseModel], within: _Key = ()) -> 
     match error["type"]:
         case "extra_forbidden":
             for part in error["loc"][:-1]:
-                schema = schema.model_fields[str(part)].annotation  # type: ignore[assignment]
+                inner = get_args(schema)[0] if isinstance(part, int) else schema.model_fields[part].annotation
+                schema = cast(type[BaseModel], inner)
             return f"unknown key `{key}`. {nearest(str(error['loc'][-1]), schema.model_fields)}"
         case "missing":
             return f"`{key}` is missing. Add it."
@@ -65,6 +66,8 @@ def explain(error: ErrorDetails, schema: type[BaseModel], within: _Key = ()) -> 
             return f"`{key}`: {error['ctx']['error']}"
         case "model_type" | "dict_type":
             return f"`{key}` should hold keys and values."
+        case "bool_parsing":
+            return f"`{key}` should be true or false."
         case "tuple_type":
             return f"`{key}` should be a list."
         case "int_parsing":
@@ -96,7 +99,7 @@ class Document:
         self._first_line = first_line
         self._lines: dict[_Key, int] = {(): first_line}
         try:
-            node = yaml.compose(text, yaml.SafeLoader)
+            node = yaml.compose(text.replace("\N{NO-BREAK SPACE}", " "), yaml.SafeLoader)
             data = self._value(node, ()) if node else None
         except yaml.MarkedYAMLError as error:
             raise self._syntax_error(error) from error
@@ -157,6 +160,8 @@ class Document:
             )
         elif "\\t" in problem:
             cure = "Use spaces, not tabs."
+        elif "'`'" in problem:
+            cure = "Remove the lines of backticks, or put that value in quotes."
         elif "cannot start any token" in problem:
             cure = "Put that value in quotes."
         return Fixable(f"{self.path}, line {line}: {problem}. {cure}")

@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 from neural_bridge.errors import Fixable
+from neural_bridge.redaction import learn
 
 _KEYRING_PATIENCE = 30
 
@@ -44,6 +45,7 @@ async def discord_token(agent_id: str) -> Token | None:
 
 def _pasted(value: str, source: str) -> Token:
     value = value.strip().strip("\"'").removeprefix("Bot ")
+    learn(value)
     if not (value.isascii() and value.isprintable()) or " " in value:
         raise Fixable(f"The token in `{source}` has spaces or stray characters. Paste it again and restart.")
     return Token(value, source)

@@ -3,6 +3,8 @@ import shutil
 
 import pytest
 
+from neural_bridge.engine import process
+from tests.standins.site import Site
 from tests.world import World
 
 
@@ -13,6 +15,19 @@ async def world(tmp_path):
         logs = world.logs()
     print(logs)
     assert "Traceback" not in logs
+
+
+@pytest.fixture
+async def site(world):
+    """A loopback website, which the owner has listed so that agents may fetch from it."""
+    site = Site()
+    await site.start(world.folder)
+    world.env |= site.env
+    world.configure(web={"private_hosts": ["127.0.0.1"]})
+    # Or the CLI would first ask Anthropic's real servers about the host.
+    world.constants["engine.process._SETTINGS"] = {**process._SETTINGS, "skipWebFetchPreflight": True}
+    yield site
+    await site.stop()
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.standins.model import actions, use
+from tests.standins.model import Refuse, actions, use
 
 pytestmark = pytest.mark.usefixtures("gh")
 
@@ -37,8 +37,8 @@ async def test_comment_labels_and_close(world):
         *("✅ Commented on #1", issue.comments[0].url),
         *("✅ Added P1, agent-ready to #1", issue.url),
         *("✅ Removed Needs Info/? from #1", "#1 does not have absent", issue.url),
-        *("✅ Closed #1: `Old **bold** one`", issue.url),
-        *("✅ #1 was closed already", issue.url),
+        *("✅ Closed #1", issue.url),
+        *("✅ #1 was closed already, so the comment was not posted", issue.url),
     ]
 
 
@@ -151,7 +151,11 @@ async def test_a_block_that_stays_invalid_runs_nothing(world):
 
     result = await world.cli("ask", "senior-pm", "go")
 
-    assert result.code == 1 and "Nothing was done" in result.out and "only one actions block" in result.out
+    assert (
+        result.code == 1
+        and "Nothing in the actions block was done" in result.out
+        and "only one actions block" in result.out
+    )
     assert len(world.model.requests) == 2 and world.github.requests == []
 
 
@@ -180,3 +184,32 @@ async def test_an_agent_reads_issues_and_diffs(world):
     assert "fixed" in diff and "page 2" in diff and "+the end" in rest
     assert "not among `github.repos`" in refused
     assert world.sql("SELECT labels FROM jobs") == [("outside team",)]
+
+
+@pytest.mark.parametrize("start", ["Filing it. ", "Filing it.\n```markdown\n```sh\nls\n```\n```\n"])
+async def test_a_misplaced_block_is_hidden_and_repaired(world, start):
+    world.model.script("senior-pm", start + actions(ISSUE).lstrip(), actions(ISSUE))
+
+    result = await world.cli("ask", "senior-pm", "go")
+
+    assert "Only once" not in result.out and "✅ Filed #1" in result.out
+    assert len(world.github.issues()) == 1
+
+
+async def test_the_reply_stands_when_the_repair_fails(world):
+    world.env["CLAUDE_CODE_MAX_RETRIES"] = "0"
+    world.model.script(
+        "senior-pm", "A long answer." + actions({}), Refuse(529, "overloaded_error", "Overloaded")
+    )
+
+    result = await world.cli("ask", "senior-pm", "go")
+
+    assert result.out.startswith("A long answer.\n\n❌ Nothing in the actions block was done")
+
+
+async def test_a_reply_that_says_and_does_nothing_is_explained(world):
+    world.model.script("senior-pm", actions())
+
+    result = await world.cli("ask", "senior-pm", "go")
+
+    assert result.code == 1 and "without a word" in result.err

@@ -194,3 +194,20 @@ async def test_a_second_daemon_is_refused(world):
     result = await world.cli("run")
 
     assert result.code == 78 and f"process {daemon.process.pid}" in result.err
+
+
+async def test_a_bot_that_cannot_log_in_silences_nobody(world):
+    discord = world.discord
+    world.constants["transports.discord.transport._PATIENCE"] = 1
+    discord.fail("GET", "/users/@me$", status=503, times=1000).matches = lambda request: (
+        request.path.endswith("/users/@me")
+        and discord.bots["research"].token in request.headers["Authorization"]
+    )
+    world.add_bots("luna", "research")
+    await world.spawn("run")
+    await until(lambda: discord.bots["luna"].online)
+
+    await world.tell(discord.general, "@research hi")
+    await world.tell(discord.general, "@luna hi")
+
+    assert said(discord.general) == ["**Research**\nresearch here.", "luna here."]

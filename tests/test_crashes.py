@@ -46,7 +46,7 @@ async def ask(world):
 
 async def test_queued(world):
     daemon = await world.start("luna")
-    world.sql("INSERT INTO marks VALUES ('usage-limit.parked-until', ?)", time.time() + 600)
+    world.sql("INSERT INTO marks VALUES ('usage-limit.parked-until.auto', ?)", time.time() + 600)
     await world.heard(await world.discord.say(world.discord.general, "@luna file it"))
 
     await crash_and_check(

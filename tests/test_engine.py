@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tests.standins.model import CUT, Refuse, say, usage_limit, use
+from tests.standins.model import CUT, Refuse, Say, say, usage_limit, use
 from tests.world import alive, said, until
 
 TOO_LONG = Refuse(400, "invalid_request_error", "prompt is too long: 1250000 tokens > 1000000 maximum")
@@ -213,3 +213,19 @@ async def test_a_turn_that_runs_out_of_steps_says_so_and_can_continue(world):
 
     assert "limit of steps" in result.out
     assert turns(world.model.requests[-1]) >= 2
+
+
+async def test_an_answer_continued_past_the_output_limit_has_no_seam(world):
+    world.model.script("luna", Say(("The ans",), stop_reason="max_tokens"), "wer.")
+
+    assert (await world.cli("ask", "luna", "go")).out == "The answer.\n"
+
+
+async def test_a_long_usage_limit_is_probed_without_a_second_notice(world):
+    world.use_subscription()
+    world.constants["core.parking._PROBE_SECONDS"] = 0.5
+    world.model.script("luna", *[usage_limit(int(time.time()) + 5 * 86400)] * 2)
+
+    result = await world.cli("ask", "luna", "hi")
+
+    assert (result.code, result.out) == (0, "luna here.\n") and result.err.count("usage limit") == 1

@@ -56,14 +56,14 @@ async def test_a_handoff_to_oneself_or_to_nobody_is_refused(world):
 
 
 async def test_a_line_that_starts_with_an_id_hands_over_all_that_follows(world):
-    reply = "Ask @social later.\n```\n@echo quoted\n```\n@research find three papers.\n\n- recent\n- peer reviewed"
+    brief = "@research find three papers.\n\n- recent\n- peer reviewed"
+    reply = f"Ask @social later.\n```\n@echo quoted\n```\n{brief}"
     world.model.script("luna", reply)
 
     result = await world.cli("ask", "luna", "go")
 
     _, colleague = world.model.requests
     assert colleague.prompt.count("<request") == 1
-    brief = "@research find three papers.\n\n- recent\n- peer reviewed"
     assert f'<request from="luna" to="research">{brief}</request>' in colleague.prompt
     assert "➡️ Over to **Research**" in result.out
 

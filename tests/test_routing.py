@@ -196,3 +196,49 @@ async def test_stop_ends_the_turn_and_new_forgets_the_conversation(world):
 
     assert said(chat)[:3] == ["Noted.", "Half an answer …", "Stopped."]
     assert "plum" not in world.model.requests[-1].transcript
+
+
+async def test_a_mention_beside_pasted_code_is_heard(world):
+    discord = world.discord
+    await world.start("luna")
+    luna = discord.bots["luna"].mention
+
+    for text in (
+        f"```py\nprint(1)```\n{luna} why?",
+        "```\n@echo\n``` @luna why?",
+        f"```unclosed\n{luna} why?",
+    ):
+        await world.tell(discord.general, text)
+
+    assert said(discord.general) == ["luna here."] * 3
+
+
+async def test_a_follow_up_in_a_thread_goes_to_the_agent_that_is_still_answering(world):
+    thread, go = world.discord.add_thread(world.discord.general, "papers"), asyncio.Event()
+    world.model.script("research", say("Looking", go))
+    await world.start("luna", "research")
+    await world.tell(thread, "@luna hi")
+
+    await world.discord.say(thread, "@research compare these")
+    await until(lambda: world.model.asked("research"))
+    await world.heard(await world.discord.say(thread, "only recent ones"))
+    go.set()
+    await world.settled(jobs=3)
+
+    assert "only recent ones</request>" in world.model.asked("research")[-1].prompt
+
+
+async def test_the_agent_is_shown_what_was_replied_to_or_what_a_thread_was_opened_on(world):
+    discord = world.discord
+    world.model.script("luna", "Option ALPHA", "Option BETA")
+    await world.start("luna")
+    for _ in range(2):
+        await world.tell(discord.general, "@luna an option")
+    alpha = discord.general.messages[1]
+
+    await world.tell(discord.general, "this one", reply_to=alpha)
+    await world.tell(discord.add_thread(discord.general, "alpha", opened_on=alpha), "say more")
+
+    assert len(world.model.requests) == 4
+    for request in world.model.requests[2:]:
+        assert '<replied-to from="luna">Option ALPHA</replied-to>' in request.prompt

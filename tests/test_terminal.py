@@ -9,7 +9,7 @@ import psutil
 import pyte
 import pytest
 
-from tests.standins.model import say
+from tests.standins.model import actions, say, use
 from tests.world import ROOT, alive, said, until
 
 
@@ -162,3 +162,41 @@ async def test_a_bad_ask_is_refused(world, arguments, stdin, complaint):
     result = await world.cli("ask", *arguments, stdin=stdin)
 
     assert result.code == 78 and complaint in result.err and world.model.requests == []
+
+
+async def test_a_terminated_ask_leaves_no_process(world):
+    world.model.script("luna", say(asyncio.Event()))
+    asking = await world.spawn("ask", "luna", "hi")
+    await until(lambda: world.model.requests)
+    [claude] = asking.children()
+
+    assert (await asking.stop()).code == -signal.SIGTERM
+    assert not alive(claude)
+
+
+async def test_a_daemon_takes_over_from_an_ask_in_the_middle_of_a_long_turn(world):
+    world.model.script("luna", say(asyncio.Event()))
+    asking = await world.spawn("ask", "luna", "hi")
+    await until(lambda: world.model.requests)
+
+    await world.start("echo")
+    await world.tell(world.discord.general, "@echo hi")
+
+    assert said(world.discord.general) == ["echo here."]
+    assert (await asking.result()).out == "luna here.\n"
+
+
+async def test_a_card_is_answered_at_the_prompt(world, terminal, gh):
+    issue = {"action": "create_issue", "title": "From the web", "body": "<b>bold</b>"}
+    world.model.script("research", use("WebSearch", query="news"), "Filing." + actions(issue))
+    chat = terminal()
+    await chat.types("luna", "@research go\ra\r")
+
+    await chat.shows("[a]pprove, [r]eject, allow [m]ore like this")
+    assert "<b>bold</b>" in chat.text() and world.github.issues() == []
+    chat.child.send("\r")
+    await chat.types("research", "/inbox\r")
+    await until(lambda: chat.text().count("[a]pprove") == 2)
+    chat.child.send("a\r")
+
+    await chat.shows("Filed #1: From the web")

@@ -84,7 +84,8 @@ def test_no_prefix_of_an_answer_shows_its_actions_block():
         rng = random.Random(seed)
         before, after = document(rng)[-300:].replace("`", "").replace("~", ""), rng.choice(["", "\nBye."])
         marker, tag = rng.choice(["```", "````", "~~~"]), rng.choice(["actions", " Actions ", "json actions"])
-        answer = f"Hi {before}\n{marker}{tag}\n{json.dumps([HANDOFF], indent=rng.choice([None, 2]))}\n{marker}{after}"
+        items = json.dumps([HANDOFF], indent=rng.choice([None, 2]))
+        answer = f"Hi {before}\n{marker}{tag}\n{items}\n{marker}{after}"
 
         reply = Reply.parse(answer)
 

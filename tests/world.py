@@ -182,6 +182,29 @@ class World:
         await until(lambda: (found := self.sql(counts)[0])[0] >= jobs and not found[1])
         assert self.sql(counts) == [(jobs, 0)]
 
+    async def quiet(self):
+        """Wait until nothing is left to run or to post."""
+        busy = """SELECT 1 FROM jobs WHERE state != 'done' UNION SELECT 1 FROM outbox WHERE NOT delivered
+                  UNION SELECT 1 FROM cards WHERE state = 'approved'"""
+        await until(lambda: not self.sql(busy))
+
+    async def tell(self, channel, text, **options):
+        """The owner says something, and all that follows from it happens."""
+        await self.heard(await self.discord.say(channel, text, **options))
+        await self.quiet()
+
+    async def tap(self, card, label="Approve"):
+        tap = await self.discord.press(card, label)
+        await until(lambda: tap.acknowledged is not None)
+        await self.quiet()
+        return tap
+
+    def cards(self):
+        """The cards on Discord that wait for a tap."""
+        return [
+            each for channel in self.discord.channels.values() for each in channel.messages if each.buttons
+        ]
+
     async def heard(self, message):
         await until(lambda: self.sql("SELECT 1 FROM messages WHERE id = ?", str(message.id)))
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from neural_bridge.actions import handoff, issues
+from neural_bridge.actions import handoff, issues, tool_call
 from neural_bridge.actions.base import Request
 from neural_bridge.errors import Fixable
 from neural_bridge.schema import explain, nearest
@@ -40,7 +40,8 @@ def parse_block(block: str) -> list[Request]:
 
 
 def stored(request: str) -> Request:
-    return _request(from_json(request), "a stored action")
+    fields = from_json(request)
+    return (ACTIONS | {tool_call.NAME: tool_call.ToolCall})[fields["action"]].model_validate(fields)
 
 
 def _request(item: object, where: str) -> Request:

@@ -2,12 +2,17 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from enum import StrEnum
+from typing import Any, ClassVar, Self
+
+from pydantic import field_validator
 
 from neural_bridge.agents import Roster
 from neural_bridge.github.client import Client
 from neural_bridge.model import Action, Job, Receipt
+from neural_bridge.redaction import redact
 from neural_bridge.schema import Schema
+from neural_bridge.store.provenance import Provenance
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +24,22 @@ class Brief:
     priority: float
 
 
-Effect = Receipt | Brief
+@dataclass(frozen=True, slots=True)
+class Permit:
+    """One use of a tool, with exactly these arguments, for a turn that the core queues."""
+
+    call: str
+
+
+Effect = Receipt | Brief | Permit
+
+
+class Tap(StrEnum):
+    """When an action needs the owner's approval: its row of the trust table."""
+
+    NEVER = "never"
+    IF_OUTSIDE = "if outside"
+    ALWAYS = "always"
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,14 +48,44 @@ class Context:
     action: Action
     roster: Roster
     github: Client
+    provenance: Provenance
+
+    def leave_labels_on(self, url: str) -> None:
+        """So that what this job wrote there has its labels when it is read back."""
+        self.provenance.label(url, self.job.labels)
 
 
 class Request(Schema):
     """One item of an actions block. A subclass's docstring is its help text in the prompt."""
 
     action: str
-    outward: ClassVar[bool] = True
-    """Whether it acts on the world, and so must be on disk as started before it runs."""
+    tap: ClassVar[Tap] = Tap.ALWAYS
+    """Any but NEVER touches the world, and so is on disk as started before it runs."""
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _without_secrets(cls, value: object) -> object:
+        # Again, after the JSON's escapes are undone.
+        if isinstance(value, list):
+            return [cls._without_secrets(item) for item in value]
+        return redact(value) if isinstance(value, str) else value
+
+    @property
+    def why_always(self) -> str:
+        return "this kind of action always does"
+
+    @property
+    def repository(self) -> str:
+        """The one that it writes to, once `pinned`."""
+        return ""
+
+    def pinned(self, github: Client) -> Self:
+        """With its defaults filled in, so that what a card showed is what runs, even if config changes."""
+        return self
+
+    def particulars(self) -> dict[str, Any]:
+        """What a card shows besides the aim."""
+        return self.model_dump(exclude_defaults=True, exclude={"action", "repo", "issue_number"})
 
     @property
     @abstractmethod

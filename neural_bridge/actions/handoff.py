@@ -4,21 +4,19 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field, StringConstraints
 
-from neural_bridge.actions.base import Brief, Context, Request
+from neural_bridge.actions.base import Brief, Context, Request, Tap
 from neural_bridge.errors import Fixable
 from neural_bridge.markdown import as_id, literal, printable
-
-_MAX_BRIEF = 50_000
 
 
 class Handoff(Request):
     """Queue a colleague, who answers in this conversation. Give the whole brief."""
 
-    outward: ClassVar[bool] = False
+    tap: ClassVar[Tap] = Tap.NEVER
 
     to: str
-    task: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=_MAX_BRIEF)]
-    context: Annotated[str, Field(max_length=_MAX_BRIEF)] = ""
+    task: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+    context: str = ""
     priority: Annotated[float, Field(ge=0, le=1, description="0 to 1")] = 0.5
 
     @property

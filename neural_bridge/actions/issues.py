@@ -1,14 +1,14 @@
 """GitHub issues. Every receipt is made from what GitHub answered."""
 
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar, Self
 from urllib.parse import quote
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
-from neural_bridge.actions.base import Context, Request
+from neural_bridge.actions.base import Context, Request, Tap
 from neural_bridge.errors import Fixable
-from neural_bridge.github.client import NotFound
+from neural_bridge.github.client import Client, NotFound
 from neural_bridge.github.writing import MAX_BODY, create_once, repeatable
 from neural_bridge.markdown import literal
 from neural_bridge.model import Receipt
@@ -44,7 +44,16 @@ def _absent(wanted: Iterable[str], labels: Iterable[Mapping[str, Any]]) -> list[
 
 
 class _InRepo(Request):
+    tap: ClassVar[Tap] = Tap.IF_OUTSIDE
+
     repo: str | None = None
+
+    @property
+    def repository(self) -> str:
+        return self.repo or ""
+
+    def pinned(self, github: Client) -> Self:
+        return self.model_copy(update={"repo": github.repo(self.repo)})
 
     def issues(self, context: Context) -> str:
         return f"repos/{context.github.repo(self.repo)}/issues"
@@ -61,7 +70,9 @@ class _OnIssue(_InRepo):
 
     async def post_comment(self, context: Context, body: str) -> dict[str, Any]:
         path = f"{self.path(context)}/comments"
-        return await create_once(context.github, context.action, path, {"body": body})
+        comment = await create_once(context.github, context.action, path, {"body": body})
+        context.leave_labels_on(comment["html_url"])
+        return comment
 
 
 class CreateIssue(_InRepo):
@@ -78,6 +89,7 @@ class CreateIssue(_InRepo):
     async def run(self, context: Context) -> Receipt:
         fields = {"title": self.title, "body": self.body, "labels": self.labels}
         issue = await create_once(context.github, context.action, self.issues(context), fields)
+        context.leave_labels_on(issue["html_url"])
         text = f"Filed #{issue['number']}: {literal(issue['title'])}\n{issue['html_url']}"
         if dropped := _absent(self.labels, issue["labels"]):
             text += f"\nGitHub left off {_names(dropped)}: labels need push access to the repository."
@@ -109,6 +121,7 @@ class AddLabel(_OnIssue):
 
     async def run(self, context: Context) -> Receipt:
         issue = await self.fetch(context)
+        context.leave_labels_on(issue["html_url"])
         now = await repeatable(
             context.github, "POST", f"{self.path(context)}/labels", {"labels": self.labels}
         )
@@ -156,12 +169,14 @@ class CloseIssue(_OnIssue):
         if "pull_request" in issue:
             raise Fixable("It is a pull request, not an issue.")
         if issue["state"] == "closed" and not context.action.started_at:
-            return Receipt(True, f"#{self.issue_number} was closed already\n{issue['html_url']}")
+            unsaid = ", so the comment was not posted" if self.comment.strip() else ""
+            return Receipt(True, f"#{self.issue_number} was closed already{unsaid}\n{issue['html_url']}")
         # Closing first, so that no comment announces a closing that GitHub then refuses.
         issue = await repeatable(context.github, "PATCH", self.path(context), {"state": "closed"})
         if issue["state"] != "closed":
             raise Fixable("GitHub left it open.")
-        text = f"Closed #{self.issue_number}: {literal(issue['title'])}\n{issue['html_url']}"
+        # Without its title, which may be a stranger's words: the agent reads its receipts.
+        text = f"Closed #{self.issue_number}\n{issue['html_url']}"
         try:
             if self.comment.strip():
                 await self.post_comment(context, self.comment)

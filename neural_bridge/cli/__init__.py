@@ -1,11 +1,15 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import io
+import signal
 import sys
+import traceback
 
 import typer
 
-from neural_bridge.cli import daemon, talk, team
+from neural_bridge.cli import daemon, talk, team, trust
 from neural_bridge.errors import Fixable
+from neural_bridge.redaction import learn_environment, redact
 
 # sysexits.h: a service manager can be told that restarting will not mend it.
 _CONFIG_ERROR = 78
@@ -15,22 +19,37 @@ app.command()(talk.chat)
 app.command(context_settings={"ignore_unknown_options": True})(talk.ask)
 app.command()(daemon.run)
 app.command()(team.agents)
+app.command()(trust.review)
+app.command()(trust.audit)
 app.command()(team.login)
 
 
 @app.callback(invoke_without_command=True)
 def _default(context: typer.Context) -> None:
     """A personal AI team. With no command, chat with it here."""
+    # Set here, because typer installs a hook of its own as it starts.
+    sys.excepthook = _print_bug
     if context.invoked_subcommand is None:
         talk.chat()
 
 
 def main() -> None:
+    learn_environment()
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(errors="replace")
     try:
         app(prog_name="neural-bridge")
     except* Fixable as problems:
-        print(*_leaves(problems), sep="\n", file=sys.stderr)
+        print(redact("\n".join(map(str, _leaves(problems)))), file=sys.stderr)
+    except* BrokenPipeError:
+        # Whatever read our output has had enough, as `head` does.
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGPIPE)
     sys.exit(_CONFIG_ERROR)
+
+
+def _print_bug(_kind: type[BaseException], error: BaseException, _where: object) -> None:
+    print(redact("".join(traceback.format_exception(error))), end="", file=sys.stderr)
 
 
 def _leaves(error: BaseException) -> list[BaseException]:

@@ -6,6 +6,12 @@ from logging.handlers import RotatingFileHandler
 
 from neural_bridge.app import Hub
 from neural_bridge.home import Home
+from neural_bridge.redaction import redact
+
+
+class _Redacting(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return redact(super().format(record))
 
 
 def open_hub(*, daemon: bool = False) -> Hub:
@@ -17,12 +23,14 @@ def open_hub(*, daemon: bool = False) -> Hub:
     ]
     if daemon:
         handlers.append(logging.StreamHandler())
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", handlers=handlers)
+    for handler in handlers:
+        handler.setFormatter(_Redacting("%(asctime)s %(levelname)s %(message)s"))
+    logging.basicConfig(handlers=handlers)
     logging.getLogger("neural_bridge").setLevel(logging.INFO)
     hub = Hub(home)
     for problem in hub.problems():
         if daemon:
             logging.getLogger(__name__).error("%s", problem)
         else:
-            print(problem, file=sys.stderr)
+            print(redact(problem), file=sys.stderr)
     return hub

@@ -5,43 +5,73 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from neural_bridge.agents import Roster
+from neural_bridge.config import Settings
+from neural_bridge.core.approvals import heading
 from neural_bridge.markdown import literal
-from neural_bridge.model import Conversation
+from neural_bridge.model import CardState, Conversation, PostKind
 from neural_bridge.store import Store
 
 _COMMAND = re.compile(r"\s*(?:@[\w-]+\s+)?/([\w-]+)\s*")
+_CARDS_AT_ONCE = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Scene:
+    """Where a command was given. It runs in the transaction that stores its message."""
+
+    conversation: Conversation
+    store: Store
+    roster: Roster
+    settings: Settings
+
+    def say(self, text: str) -> None:
+        self.store.outbox.announce(self.conversation, PostKind.REPLY, text)
 
 
 @dataclass(frozen=True, slots=True)
 class Command:
     summary: str
-    run: Callable[[Conversation, Store, Roster], str]
-    """Runs in the transaction that stores the message, and returns the answer."""
+    run: Callable[[Scene], None]
 
 
-def _stop(conversation: Conversation, store: Store, _roster: Roster) -> str:
-    store.jobs.stop(jobs := store.jobs.open_in(conversation))
-    return "Stopped." if jobs else "Nothing is running here."
+def _stop(scene: Scene) -> None:
+    scene.store.jobs.stop(jobs := scene.store.jobs.open_in(scene.conversation))
+    scene.say("Stopped." if jobs else "Nothing is running here.")
 
 
-def _new(conversation: Conversation, store: Store, roster: Roster) -> str:
-    _stop(conversation, store, roster)
-    store.conversations.start_afresh(conversation)
-    return "Starting afresh. No agent will see what was said here before."
+def _new(scene: Scene) -> None:
+    scene.store.jobs.stop(scene.store.jobs.open_in(scene.conversation))
+    scene.store.conversations.start_afresh(scene.conversation)
+    scene.say("Starting afresh. No agent will see what was said here before.")
 
 
-def _agents(_conversation: Conversation, _store: Store, roster: Roster) -> str:
-    listed = [f"- **{agent.id}**: {literal(agent.description)}" for agent in roster.agents()]
-    return "\n".join(listed + [f"\n⚠️ {problem}" for problem in roster.problems()])
+def _inbox(scene: Scene) -> None:
+    waiting = scene.store.cards.having(CardState.WAITING)
+    alone = scene.settings.owner_alone_reads(scene.conversation)
+    shown = [card for card in waiting if alone or card.conversation == scene.conversation]
+    words = {0: "No cards wait.", 1: "One card waits."}.get(len(waiting), f"{len(waiting)} cards wait.")
+    if len(shown) < len(waiting):
+        words += " To see those from other conversations, ask in a direct message."
+    if len(shown) > _CARDS_AT_ONCE:
+        words += f" Here are the newest {_CARDS_AT_ONCE}."
+    scene.say(words)
+    for card in shown[-_CARDS_AT_ONCE:]:
+        scene.store.outbox.add_card(card, scene.conversation, heading(card))
 
 
-def _help(_conversation: Conversation, _store: Store, _roster: Roster) -> str:
+def _agents(scene: Scene) -> None:
+    listed = [f"- **{agent.id}**: {literal(agent.description)}" for agent in scene.roster.agents()]
+    scene.say("\n".join(listed + [f"\n⚠️ {problem}" for problem in scene.roster.problems()]))
+
+
+def _help(scene: Scene) -> None:
     listed = (f"- `/{name}`: {command.summary}" for name, command in COMMANDS.items())
-    return "\n".join(["Address an agent with `@id`.\n", *listed])
+    scene.say("\n".join(["Address an agent with `@id`.\n", *listed]))
 
 
 COMMANDS = {
     "agents": Command("who is on the team", _agents),
+    "inbox": Command("the cards that wait for your tap", _inbox),
     "new": Command("start this conversation afresh", _new),
     "stop": Command("end the work that is running or waiting here", _stop),
     "help": Command("this list", _help),

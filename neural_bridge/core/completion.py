@@ -1,14 +1,17 @@
-"""After the reply: run its actions, then commit receipts, handoffs and the budget debit together."""
+"""After the reply: run its actions, then commit receipts, a card, handoffs and the budget debit together."""
 
 import time
+from collections.abc import Iterable, Mapping
 
 from neural_bridge import actions
-from neural_bridge.actions.base import Brief, Context, Effect
+from neural_bridge.actions.base import Brief, Context, Effect, Permit, Tap
 from neural_bridge.agents import Roster
+from neural_bridge.core import approvals
+from neural_bridge.core.approvals import tell
 from neural_bridge.errors import Fixable
 from neural_bridge.github.client import Client
 from neural_bridge.github.writing import OutcomeUnknown
-from neural_bridge.model import DAEMON, Action, Job, Message, Outcome, PostKind, Receipt
+from neural_bridge.model import Action, Card, Job, Message, Outcome, PostKind, Receipt
 from neural_bridge.store import Store
 
 
@@ -22,30 +25,62 @@ class Completion:
     async def complete(self, job: Job) -> None:
         """Bring a replied job to `done`. After a crash it goes on from the first unfinished action."""
         store = self._store
-        effects = [action.receipt or await self._run(job, action) for action in store.actions.of(job)]
-        receipts = [effect for effect in effects if isinstance(effect, Receipt)]
+        held = await approvals.hold(store.jobs.get(job.id), store, self._github)
+        effects = await self._run_all(
+            job, (each for each in store.actions.of(job.id) if each not in held.requests)
+        )
         with store.transaction():
             job = store.jobs.get(job.id)
-            if receipts:
-                text = "\n".join(map(str, receipts))
-                store.outbox.add(job, PostKind.RECEIPT, text)
-                self._tell(job, "receipts", f"Receipts for {job.agent}'s actions:\n{text}")
-            for number, effect in enumerate(effects):
-                if isinstance(effect, Brief) and not job.stopping:
-                    self._hand_off(job, number, effect)
-            outcome = Outcome.SUCCEEDED if all(receipt.ok for receipt in receipts) else Outcome.FAILED
-            store.jobs.finish(job, Outcome.STOPPED if job.stopping else outcome)
+            outcome = self._report(job, "receipts", effects)
+            if job.stopping:
+                for action in store.actions.of(job.id):
+                    if not action.receipt:
+                        store.actions.finish(action, Receipt(False, "Stopped before it ran."))
+                store.jobs.finish(job, Outcome.STOPPED)
+                return
+            if held.requests:
+                approvals.put_on_card(job, held, self._roster.name(job.agent), store)
+            for action, effect in effects.items():
+                if isinstance(effect, Brief):
+                    store.actions.finish(action, self._hand_off(job, action.index, effect))
+            store.jobs.finish(job, outcome)
+
+    async def complete_card(self, card: Card) -> None:
+        """Run what the owner approved, once. Approved tool calls are the agent's to make, in a new turn."""
+        store = self._store
+        job = store.jobs.get(card.job)
+        effects = await self._run_all(
+            job, (each for each in store.actions.of(job.id) if each.card == card.id)
+        )
+        with store.transaction():
+            if self._report(job, "card-receipts", effects) is Outcome.FAILED:
+                store.jobs.finish(job, Outcome.FAILED)
+            permits = {
+                action: effect.call for action, effect in effects.items() if isinstance(effect, Permit)
+            }
+            if permits:
+                words = "The owner approved these calls. Make each once, exactly as written, and go on:\n"
+                message = tell(store, job, "permits", words + "\n".join(permits.values()))
+                continuation = store.jobs.add(message, job.agent, parent=job.id)
+                assert continuation
+                store.cards.grant(continuation, permits.values())
+            for action in permits:
+                store.actions.finish(action, Receipt(True, "Granted for one use."))
+            store.cards.finish(card)
+
+    async def _run_all(self, job: Job, waiting: Iterable[Action]) -> dict[Action, Effect]:
+        return {action: action.receipt or await self._run(job, action) for action in waiting}
 
     async def _run(self, job: Job, action: Action) -> Effect:
         store, request = self._store, actions.stored(action.request)
         job = store.jobs.get(job.id)
         try:
-            if request.outward:
+            if request.tap is not Tap.NEVER:
                 if job.stopping and not action.started_at:
                     raise Fixable("You stopped this turn.")
                 store.actions.start(action)
                 await store.sync()
-            effect = await request.run(Context(job, action, self._roster, self._github))
+            effect = await request.run(Context(job, action, self._roster, self._github, store.provenance))
         except OutcomeUnknown as doubt:
             effect = Receipt(False, f"Tried to {request.aim}: outcome unknown. {doubt}")
         except Fixable as error:
@@ -54,16 +89,19 @@ class Completion:
             store.actions.finish(action, effect)
         return effect
 
-    def _hand_off(self, job: Job, number: int, brief: Brief) -> None:
+    def _report(self, job: Job, about: str, effects: Mapping[Action, Effect]) -> Outcome:
+        receipts = [effect for effect in effects.values() if isinstance(effect, Receipt)]
+        if receipts:
+            text = "\n".join(map(str, receipts))
+            self._store.outbox.add(job, PostKind.RECEIPT, text)
+            tell(self._store, job, about, f"Receipts for {job.agent}'s actions:\n{text}")
+        return Outcome.SUCCEEDED if all(receipt.ok for receipt in receipts) else Outcome.FAILED
+
+    def _hand_off(self, job: Job, number: int, brief: Brief) -> Receipt:
         store, name = self._store, self._roster.name(brief.to)
         message = Message(
-            job.conversation,
-            f"handoff-{job.id}-{number}",
-            job.agent,
-            brief.text,
-            job.labels,
-            time.time(),
-            brief.to,
+            *(job.conversation, f"handoff-{job.id}-{number}", job.agent, brief.text),
+            *(job.labels, time.time(), brief.to, job.id),
         )
         # Stored even when it is not queued: the colleague then finds it when the owner says to continue.
         store.conversations.add(message)
@@ -74,10 +112,9 @@ class Completion:
             store.outbox.add(
                 job, PostKind.REPLY, f"➡️ Over to **{name}**" + ("" if in_reply else f"\n{brief.text}")
             )
-            return
-        self._tell(
-            job, f"held-{number}", f"The handoff to {brief.to} waits for the owner: the budget is spent."
-        )
+            return Receipt(True, f"Handed to {brief.to}.")
+        held = f"The handoff to {brief.to} waits for the owner: the budget is spent."
+        tell(store, job, f"held-{number}", held)
         if excess == 1:
             store.outbox.add(
                 job,
@@ -85,9 +122,4 @@ class Completion:
                 f"⏸️ The turn budget ({self._turn_budget} handoffs) is spent, so {name} has not started. "
                 f"To go on, say: @{brief.to} continue",
             )
-
-    def _tell(self, job: Job, about: str, text: str) -> None:
-        """Leave word for the agent's next turn."""
-        self._store.conversations.add(
-            Message(job.conversation, f"{about}-{job.id}", DAEMON, text, job.labels, time.time(), job.agent)
-        )
+        return Receipt(False, held)

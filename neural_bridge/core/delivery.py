@@ -11,6 +11,7 @@ from neural_bridge.core.reply import visible
 from neural_bridge.errors import Fixable, Retryable
 from neural_bridge.markdown import printable
 from neural_bridge.model import Post, PostKind, Transport
+from neural_bridge.redaction import before_a_secret
 from neural_bridge.store import Store
 
 log = logging.getLogger(__name__)
@@ -34,7 +35,7 @@ class Draft:
 
     @property
     def text(self) -> str:
-        return self.post.text if self.post.final else printable(visible(self._answer))
+        return self.post.text if self.post.final else visible(before_a_secret(printable(self._answer)))
 
     def write(self, answer: str) -> None:
         self._answer = answer
@@ -94,14 +95,32 @@ class Delivery:
     def _draft(self, post: Post) -> Draft:
         if post.id not in self._carrying:
             # A receipt follows its reply and an answer follows its handoff. Drafts wait for no other draft.
-            before = [
-                task
+            before = {
+                task: other.post.agent
                 for other, task in self._carrying.values()
                 if other.post.final and other.post.conversation == post.conversation
-            ]
+            }
             draft = Draft(post)
-            self._carrying[post.id] = (draft, asyncio.create_task(self._carry(draft, before)))
+            self._carrying[post.id] = (draft, asyncio.create_task(self._see_through(draft, before)))
         return self._carrying[post.id][0]
+
+    async def _see_through(self, draft: Draft, before: dict[asyncio.Task[None], str | None]) -> None:
+        if before:
+            # One bot that is down must not silence the others.
+            await asyncio.wait(before, timeout=_LONGEST_PAUSE)
+        if own := [task for task, agent in before.items() if agent == draft.post.agent]:
+            await asyncio.wait(own)
+        while True:
+            try:
+                await self._carry(draft)
+                break
+            except Exception:
+                log.exception("Post %s could not be recorded as delivered", draft.post.id)
+                await asyncio.sleep(_LONGEST_PAUSE)
+                draft.changed.set()
+        del self._carrying[draft.post.id]
+        # For a post that was sent elsewhere instead, or rewritten meanwhile.
+        self.wake()
 
     async def _keep_typing(self, post: Post) -> None:
         await asyncio.sleep(_TYPING_AFTER)
@@ -109,29 +128,24 @@ class Delivery:
             await self.transports[post.conversation.transport].typing(post)
             await asyncio.sleep(_TYPING_EVERY)
 
-    async def _carry(self, draft: Draft, before: list[asyncio.Task[None]]) -> None:
-        transport = self.transports[draft.post.conversation.transport]
-        if before:
-            await asyncio.wait(before)
+    async def _carry(self, draft: Draft) -> None:
+        transport, problem = self.transports[draft.post.conversation.transport], None
         while True:
             await draft.changed.wait()
             draft.changed.clear()
             post = replace(draft.post, text=draft.text)
-            if not post.final and (post == draft.shown or not (post.text or post.progress)):
+            # After a refusal only the finished post is tried: Discord bans an address that earns many.
+            if not post.final and (problem or post == draft.shown or not (post.text or post.progress)):
                 continue
             problem = await self._show(transport, draft, post)
             if post.final:
-                break
+                return self._settle(transport, post, problem)
             if post.text:
                 draft.urgent.clear()
             if not draft.post.final:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(transport.pace):
                         await draft.urgent.wait()
-        self._settle(transport, post, problem)
-        del self._carrying[post.id]
-        if problem:
-            self.wake()
 
     async def _show(self, transport: Transport, draft: Draft, post: Post) -> str | None:
         """Try for as long as an outage lasts. Returns the reason if the post can never be shown there."""
@@ -162,7 +176,10 @@ class Delivery:
             self._stranded.add(post.id)
             return
         with self._store.transaction():
-            self._store.outbox.mark_delivered(post)
-            if problem and post.text:
-                text = f"⚠️ {problem} This is what {post.agent or 'the team'} had to say there:\n\n{post.text}"
+            if not (self._store.outbox.mark_delivered(post) and problem and post.text):
+                return
+            text = f"⚠️ {problem} This is what {post.agent or 'the team'} had to say there:\n\n{post.text}"
+            if post.card:
+                self._store.outbox.add_card(post.card, transport.to_owner, text)
+            else:
                 self._store.outbox.announce(transport.to_owner, PostKind.NOTICE, text)

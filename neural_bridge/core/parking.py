@@ -2,26 +2,29 @@
 
 import time
 
-from neural_bridge.config import Owner
+from neural_bridge.config import Settings
 from neural_bridge.store import Store
 
 _RESETS_AT = "usage-limit.resets-at"
-_UNTIL = "usage-limit.parked-until"
+# The owner may buy more or change the account, which only a try can show. A refused try costs nothing.
+_PROBE_SECONDS = 15 * 60
 
 
 class Parking:
-    def __init__(self, store: Store, owner: Owner) -> None:
+    def __init__(self, store: Store, settings: Settings) -> None:
         self._marks = store.marks
-        self._owner = owner
+        self._owner = settings.owner
+        self._until = f"usage-limit.parked-until.{settings.claude.auth}"
 
     def remaining(self) -> float:
-        """Seconds until work resumes, or 0."""
-        return max(0, self._marks.get(_UNTIL, 0.0) - time.time())
+        """Seconds until work is tried again, or 0."""
+        return max(0, self._marks.get(self._until, 0.0) - time.time())
 
     def park(self, resets_at: float) -> bool:
         """Whether this limit is news to the owner."""
+        wait = resets_at + 1 - time.time()
         # A reset time already past means that our clock and Claude's disagree.
-        self._marks.set(_UNTIL, resets_at + 1 if resets_at > time.time() - 1 else time.time() + 60)
+        self._marks.set(self._until, time.time() + (min(wait, _PROBE_SECONDS) if wait > 0 else 60))
         return self._marks.set(_RESETS_AT, resets_at)
 
     def notice(self) -> str:

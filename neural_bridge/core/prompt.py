@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from string import Template
 
@@ -11,16 +11,19 @@ from neural_bridge import actions
 from neural_bridge.agents import Roster
 from neural_bridge.config import Settings
 from neural_bridge.home import Home
-from neural_bridge.model import DAEMON, Agent, Job, Labels, Message
+from neural_bridge.model import CLEAN, DAEMON, OWNER, Agent, Job, Labels, Message
 from neural_bridge.store import Store
 from neural_bridge.store.transcripts import Transcript
 
+RECENT_SECONDS = 15 * 60
 _UNSEEN_CHARACTERS = 30_000
 _SUMMARY_CHARACTERS = 8_000
 _SUMMARY_LINE = 1_000
 # What the tags around a message add to it.
 _FRAME = 50
-_OUR_TAGS = re.compile(r"<(?=\s*+/?\s*+(now|summary|message|request|note|system-reminder)\b)", re.IGNORECASE)
+_OUR_TAGS = re.compile(
+    r"<(?=\s*+/?\s*+(now|summary|message|request|note|stub|replied-to|system-reminder)\b)", re.IGNORECASE
+)
 
 
 def _template(name: str) -> Template:
@@ -36,6 +39,8 @@ class News:
 
     text: str
     labels: Labels
+    exposes: bool
+    """Whether it brings new outside material."""
     seen: int
 
 
@@ -56,7 +61,7 @@ class Prompts:
             f"Your working folder is the team's workspace. You may read the wiki in {self._home.knowledge}."
         )
         if agent.folders:
-            files += f" The owner's folders: {', '.join(map(str, agent.folders))}."
+            files += f" The owner's folders: {', '.join(str(folder.path) for folder in agent.folders)}."
         return _HOUSE.substitute(
             charter=agent.charter,
             id=agent.id,
@@ -75,17 +80,33 @@ class Prompts:
     def news(self, job: Job, transcript: Transcript) -> News:
         """Without a checkpoint the transcript is fresh, and what it had seen comes back as a summary."""
         fresh, latest = transcript.checkpoint is None, self._said.latest(job.conversation)
+        requests = self._said.requests(job)
+        answered = {request.job for request in requests if request.author == OWNER and request.job}
+        quoted = [message for job_id in sorted(answered) for message in self._said.written_by(job_id)]
+        labels = job.labels if fresh else job.labels | transcript.labels
+        for message in (*requests, *quoted):
+            labels |= message.labels
+
+        def shown(messages: Iterable[Message], *, recent_too: bool) -> Iterator[Message]:
+            """Outside text makes a clean turn's actions need a tap, so it comes in only if it is news."""
+            for message in messages:
+                ours = job.agent in (message.author, message.to if message.author == DAEMON else None)
+                recent = recent_too and not ours and time.time() - message.at < RECENT_SECONDS
+                if message not in quoted:
+                    yield (
+                        message if labels.outside or recent or not message.labels.outside else _stub(message)
+                    )
+
         said = self._said.newest_first(job, after=transcript.seen, upto=latest)
-        others = (message for message in said if fresh or message.author != job.agent)
+        others = shown((message for message in said if fresh or message.author != job.agent), recent_too=True)
         unseen, complete = _fitting(others, _UNSEEN_CHARACTERS, _UNSEEN_CHARACTERS - _FRAME)
         earlier: list[Message] = []
         if fresh:
             said = self._said.newest_first(job, after=0, upto=transcript.seen)
-            earlier, _ = _fitting(said, _SUMMARY_CHARACTERS, _SUMMARY_LINE)
+            earlier, _ = _fitting(shown(said, recent_too=False), _SUMMARY_CHARACTERS, _SUMMARY_LINE)
         # However much was said since, an agent learns what came of its actions.
         receipts = [] if complete else self._said.sent_to(job, DAEMON, after=transcript.seen)
-        receipts = [receipt for receipt in receipts if receipt not in unseen]
-        requests = self._said.requests(job)
+        receipts = [each for each in shown(receipts, recent_too=False) if each not in (*unseen, *requests)]
 
         blocks = [f"<now>{self._settings.owner.local(time.time()):%a %Y-%m-%d %H:%M %Z}</now>"]
         if earlier:
@@ -94,19 +115,31 @@ class Prompts:
         if not complete:
             blocks.append("<note>Older messages are left out for length.</note>")
         blocks += self._framed("message", unseen, _UNSEEN_CHARACTERS - _FRAME)
+        blocks += self._framed("replied-to", quoted, _UNSEEN_CHARACTERS)
         blocks += self._framed("request", requests)
-        labels = job.labels if fresh else job.labels | transcript.labels
-        for message in (*earlier, *receipts, *unseen, *requests):
+        given = (*earlier, *receipts, *unseen, *quoted, *requests)
+        for message in given:
             labels |= message.labels
-        return News("\n".join(blocks), labels, latest)
+        # The daemon's word on the agent's own actions holds nothing that the agent has not seen.
+        exposes = any(each.labels.outside and (each.author, each.to) != (DAEMON, job.agent) for each in given)
+        return News("\n".join(blocks), labels, exposes, latest)
 
     def _framed(self, tag: str, messages: Iterable[Message], limit: int | None = None) -> Iterator[str]:
         for message in messages:
             about = f'from="{message.author}"' + (f' to="{message.to}"' if message.to else "")
             if time.time() - message.at > 600:
                 about += f' at="{self._settings.owner.local(message.at):%Y-%m-%d %H:%M}"'
+            if not message.text:
+                yield f'<stub {about} id="{message.id}"/>'
+                continue
+            about += ' origin="outside"' if message.labels.outside else ""
             cut = " [cut for length]" if limit and len(message.text) > limit else ""
             yield f"<{tag} {about}>{_inert(message.text[:limit])}{cut}</{tag}>"
+
+
+def _stub(message: Message) -> Message:
+    """Nothing of it that a model wrote."""
+    return replace(message, text="", labels=CLEAN)
 
 
 def _fitting(newest_first: Iterable[Message], budget: int, each: int) -> tuple[list[Message], bool]:

@@ -12,6 +12,8 @@ from neural_bridge.markdown import MENTION, Fence, as_id, lines
 
 _TAG = "actions"
 _TAGGED = re.compile(rf"(?:json\s+)?{_TAG}(?![\w.-])(.*)", re.IGNORECASE)
+_STRAY = f"```{_TAG}"
+_STRAY_END = re.compile(r"\s*\[.*\]\s*```", re.DOTALL)
 _OPENING = re.compile(r" {0,3}(?:`{1,2}|~{1,2}|(?:`{3,}|~{3,})\s*(.*))")
 
 
@@ -24,6 +26,8 @@ def _tagged(fence: Fence | None) -> re.Match[str] | None:
 class Reply:
     text: str
     blocks: tuple[str, ...]
+    stray: bool
+    """It ends in what was meant for a block, but is not one. That is hidden, and never run."""
 
     @classmethod
     def parse(cls, answer: str) -> Self:
@@ -36,9 +40,15 @@ class Reply:
                 blocks.append([tagged[1]])
             elif not line.closes:
                 blocks[-1].append(line.text)
-        return cls("\n".join(shown).strip("\n").rstrip(), tuple("\n".join(block) for block in blocks))
+        text = "\n".join(shown).strip("\n").rstrip()
+        before, found, after = text.rpartition(_STRAY)
+        indented = before.rpartition("\n")[2].isspace()
+        stray = bool(found and not blocks and not indented and _STRAY_END.fullmatch(after))
+        return cls(before.rstrip() if stray else text, tuple(map("\n".join, blocks)), stray)
 
     def requests(self) -> list[Request]:
+        if self.stray:
+            raise Fixable("it must start a line of its own, outside any other fence.")
         if len(self.blocks) > 1:
             raise Fixable("a reply may hold only one actions block.")
         return actions.parse_block(self.blocks[0]) if self.blocks else []
@@ -62,4 +72,5 @@ def visible(unfinished: str) -> str:
         info = " ".join((opening[1] or "").lower().split())
         if _TAG.startswith(info) or f"json {_TAG}".startswith(info):
             unfinished = before
-    return Reply.parse(unfinished).text
+    # Only the end will tell a stray block from a quoted one.
+    return Reply.parse(unfinished).text.partition(_STRAY)[0].rstrip()

@@ -1,57 +1,39 @@
 """One turn: prompt the agent, stream its answer, and commit the reply with its actions."""
 
 import asyncio
+import logging
 import time
 from dataclasses import replace
 
 from neural_bridge.actions.base import Request
 from neural_bridge.actions.handoff import Handoff
 from neural_bridge.agents import Roster
+from neural_bridge.config import Settings
 from neural_bridge.core.delivery import Draft
+from neural_bridge.core.files import Files
 from neural_bridge.core.prompt import Prompts
 from neural_bridge.core.reply import Reply
-from neural_bridge.errors import Fixable, TranscriptUnusable
+from neural_bridge.core.watch import Watch
+from neural_bridge.errors import Fixable, Retryable, TranscriptUnusable, UsageLimit
+from neural_bridge.home import Home
 from neural_bridge.markdown import as_id, literal
-from neural_bridge.model import Agent, Answer, Engine, Job, Labels, Message, Prompt, Receipt
+from neural_bridge.model import Agent, Answer, Engine, Job, Message, Prompt, Receipt
 from neural_bridge.store import Store
 from neural_bridge.store.transcripts import Transcript
+
+log = logging.getLogger(__name__)
 
 MAX_IDLE_SECONDS = 12 * 3600
 MAX_TRANSCRIPT_TOKENS = 120_000
 
 
-class _Watch:
-    """Passes a running turn's text to its draft, and its labels to the store."""
-
-    def __init__(self, job: Job, transcript: Transcript, draft: Draft, store: Store) -> None:
-        self.transcript = transcript
-        self.hushed = False
-        self._job = job
-        self._draft = draft
-        self._store = store
-
-    def wrote(self, text: str) -> None:
-        if not self.hushed:
-            self._draft.write(text)
-
-    def doing(self, progress: str) -> None:
-        self._draft.report(progress)
-
-    def saw(self, labels: Labels) -> None:
-        labels |= self.transcript.labels
-        if labels != self.transcript.labels:
-            worse = replace(self.transcript, labels=labels)
-            with self._store.transaction():
-                self._store.jobs.relabel(self._job, labels)
-                self._store.transcripts.save(self._job, worse)
-            self.transcript = worse
-
-
 class Turns:
-    def __init__(self, store: Store, roster: Roster, prompts: Prompts, engine: Engine) -> None:
+    def __init__(self, store: Store, roster: Roster, settings: Settings, home: Home, engine: Engine) -> None:
         self._store = store
         self._roster = roster
-        self._prompts = prompts
+        self._settings = settings
+        self._prompts = Prompts(store, roster, settings, home)
+        self._files = Files(home, roster, settings, store.provenance)
         self._engine = engine
 
     async def take(self, job: Job, draft: Draft) -> None:
@@ -71,15 +53,13 @@ class Turns:
 
     async def _take(self, job: Job, agent: Agent, transcript: Transcript, draft: Draft) -> None:
         news = self._prompts.news(job, transcript)
-        watch = _Watch(job, transcript, draft, self._store)
-        watch.saw(news.labels)
+        watch = Watch(job, transcript, draft, self._store, self._files, self._settings)
+        watch.saw(news.labels, new=news.exposes)
         prompt = Prompt(
             job.conversation, agent, self._prompts.system(agent), news.text, transcript.checkpoint
         )
         answer = await self._engine.answer(prompt, watch)
         reply = Reply.parse(answer.text)
-        if not (reply.text or reply.blocks or answer.out_of_steps):
-            raise Fixable(f"{agent.display_name} ended the turn without a word. Ask again.")
         text, rejection = reply.text, None
         if answer.out_of_steps:
             text += "\n\n*I reached my limit of steps for one turn. Tell me to continue, and I will.*"
@@ -88,37 +68,46 @@ class Turns:
         except Fixable as problem:
             answer, requests, rejection = await self._repair(prompt, answer, str(problem), watch)
         requests += self._handoff_lines(reply, requests)
+        if not (text or requests or rejection or watch.held):
+            raise Fixable(f"{agent.display_name} ended the turn without a word. Ask again.")
 
         store, labels = self._store, watch.transcript.labels
+        transcript = replace(
+            watch.transcript, checkpoint=answer.checkpoint, seen=news.seen, used_at=time.time()
+        )
         with store.transaction():
             if store.jobs.get(job.id).stopping:
                 raise asyncio.CancelledError
             store.jobs.replied(job)
-            store.jobs.relabel(job, labels)
-            store.transcripts.save(job, Transcript(answer.checkpoint, news.seen, labels, time.time()))
+            store.jobs.relabel(job, labels, transcript.exposure)
+            store.transcripts.save(job, transcript)
             store.outbox.finish_draft(job, text.strip("\n"))
             store.conversations.add(
-                Message(job.conversation, f"reply-{job.id}", job.agent, text, labels, time.time())
+                Message(job.conversation, f"reply-{job.id}", job.agent, text, labels, time.time(), job=job.id)
             )
             store.conversations.set_last_agent(job.conversation, job.agent)
             if rejection:
                 store.actions.add(job, "{}", rejection)
             for request in requests:
                 store.actions.add(job, request.model_dump_json(exclude_unset=True), _refusal(agent, request))
+            for call in watch.held:
+                store.actions.add(job, call.model_dump_json())
 
     async def _repair(
-        self, prompt: Prompt, answer: Answer, problem: str, watch: _Watch
+        self, prompt: Prompt, answer: Answer, problem: str, watch: Watch
     ) -> tuple[Answer, list[Request], Receipt | None]:
         """Give the agent one try at mending its block. Its first reply stands either way."""
         watch.hushed = True
         prompt = replace(prompt, text=self._prompts.repair(problem), checkpoint=answer.checkpoint)
-        answer = await self._engine.answer(prompt, watch)
         try:
+            answer = await self._engine.answer(prompt, watch)
             if requests := Reply.parse(answer.text).requests():
                 return answer, requests, None
-        except Fixable as again:
-            problem = str(again)
-        words = f"Nothing was done, because the actions block was invalid: {literal(problem)} Ask again."
+        except (Fixable, Retryable, UsageLimit) as error:
+            log.warning("%s did not mend its actions block: %r", prompt.agent.id, error)
+        words = (
+            f"Nothing in the actions block was done, because it was invalid: {literal(problem)} Ask again."
+        )
         return answer, [], Receipt(False, words)
 
     def _handoff_lines(self, reply: Reply, requests: list[Request]) -> list[Request]:

@@ -10,7 +10,7 @@ from neural_bridge.core.delivery import Delivery, Draft
 from neural_bridge.core.parking import Parking
 from neural_bridge.core.turn import Turns
 from neural_bridge.errors import Fixable, Retryable, UsageLimit
-from neural_bridge.model import DAEMON, Job, JobState, Message, Outcome, PostKind
+from neural_bridge.model import DAEMON, Card, CardState, Job, JobState, Message, Outcome, PostKind
 from neural_bridge.store import Store
 
 log = logging.getLogger(__name__)
@@ -19,6 +19,7 @@ RETRY_PAUSES = (5.0, 30.0)
 MAX_TRIES = len(RETRY_PAUSES) + 1
 # Timers stand still while the machine sleeps, so a long wait is checked against the clock this often.
 _LONGEST_NAP = 30
+_BUG = "Neural Bridge hit a bug on this. The details are in the home's logs/ folder."
 
 
 class Worker:
@@ -38,6 +39,7 @@ class Worker:
         self._parking = parking
         self._cap = cap
         self._tasks: dict[int, asyncio.Task[None]] = {}
+        self._cards: set[int] = set()
         self._woken = asyncio.Event()
         self._draining = False
 
@@ -53,10 +55,15 @@ class Worker:
         """Only the holder of the home's lock may call this. If it is cancelled, the jobs keep their place."""
         async with asyncio.TaskGroup() as group:
             self._recover(group)
-            while self._tasks or not self._draining:
+            while self._tasks or self._cards or not self._draining:
                 self._woken.clear()
                 self._stop_as_asked()
                 self._delivery.wake()
+                # An approved card needs no model, so it takes no slot and is not parked.
+                for card in self._store.cards.having(CardState.APPROVED):
+                    if card.id not in self._cards and not self._draining:
+                        self._cards.add(card.id)
+                        group.create_task(self._run_card(card))
                 while self._may_start() and (job := self._store.jobs.claim(self._delivery.transports)):
                     self._start(group, job)
                 with suppress(TimeoutError):
@@ -108,7 +115,18 @@ class Worker:
                 await self._completion.complete(job)
         except Exception:
             log.exception("Job %s of %s failed", job.id, job.agent)
-            self._fail(job, "Neural Bridge hit a bug on this. The details are in the home's logs/ folder.")
+            self._fail(job, _BUG)
+
+    async def _run_card(self, card: Card) -> None:
+        try:
+            await self._completion.complete_card(card)
+        except Exception:
+            log.exception("Card %s failed", card.id)
+            with self._store.transaction():
+                self._store.cards.finish(card)
+                self._fail(self._store.jobs.get(card.job), _BUG)
+        self._cards.remove(card.id)
+        self.wake()
 
     async def _replied(self, job: Job) -> bool:
         draft = self._delivery.open(self._store.outbox.draft(job))

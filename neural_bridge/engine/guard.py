@@ -1,89 +1,130 @@
-"""The guard: no tool runs unless it says so."""
+"""The guard: no tool runs unless it says so. It keeps to the charter, and asks the watcher about labels."""
 
 import asyncio
 import re
-import unicodedata
-from collections.abc import Mapping
+import sys
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
+from neural_bridge.engine.skills import PLUGIN
 from neural_bridge.errors import Fixable
-from neural_bridge.home import Home
+from neural_bridge.home import BUNDLED, Home, folded
 from neural_bridge.markdown import literal
-from neural_bridge.model import OUTSIDE, PRIVATE, Agent, Watcher
+from neural_bridge.model import OUTSIDE, Agent, ToolUse, Watcher
+from neural_bridge.redaction import redact
+from neural_bridge.web import check_address
 
 LOOKUP_SERVER = "team"
-# Claude Code reads these as instructions or settings wherever the owner later opens it.
-_NEVER_WRITTEN = {"claude.md", "claude.local.md", "agents.md", ".claude", ".mcp.json", ".git"}
-
-
-def tool_names(agent: Agent) -> set[str]:
-    """All that the agent's charter grants, as the CLI names it."""
-    return {*agent.tools, *(f"mcp__{LOOKUP_SERVER}__{name}" for name in agent.lookups)}
-
-
-def _folded(path: Path) -> Path:
-    """As a Mac's disk compares names. Used only to refuse, so it cannot widen a root on another disk."""
-    return Path(unicodedata.normalize("NFC", str(path)).casefold())
+_FILE_TOOLS = {"Read": "Reading", "Write": "Writing", "Edit": "Editing", "Glob": "", "Grep": ""}
+# Coding agents read these as instructions wherever the owner later opens one.
+_INSTRUCTIONS = {"claude.md", "claude.local.md", "agents.md"}
+_PROGRAM = (BUNDLED, Path(__file__).resolve().parents[1], Path(sys.prefix).resolve())
 
 
 class Guard:
-    def __init__(self, home: Home, agent: Agent) -> None:
+    def __init__(
+        self,
+        home: Home,
+        agent: Agent,
+        lookups: Collection[str],
+        skills: Mapping[str, Path],
+        private_hosts: Collection[str],
+    ) -> None:
         self._home = home
         self._agent = agent
+        self.skills = skills
+        self._private_hosts = private_hosts
+        self.built_in = [*agent.tools, *(["Skill"] if skills else [])]
+        self.tools = {*self.built_in, *(f"mcp__{LOOKUP_SERVER}__{name}" for name in lookups)}
+        """All that the agent is granted, as the CLI names it."""
 
-    async def check(self, tool: str, arguments: Mapping[str, Any], watcher: Watcher) -> None:
+    async def check(self, tool: str, arguments: Mapping[str, Any], watcher: Watcher) -> ToolUse:
         """Raise Fixable, with a reason for the model, unless the call may run."""
-        if tool not in tool_names(self._agent):
+        if tool not in self.tools:
             raise Fixable(f"Your charter does not grant {tool}.")
-        match tool:
-            case "Read" | "Write" | "Edit":
-                path = await asyncio.to_thread(self._reach, arguments["file_path"], write=tool != "Read")
-                self._label(path, watcher)
-                watcher.doing(f"{'Reading' if tool == 'Read' else 'Writing'} {literal(path.name, 60)}")
-            case "Glob" | "Grep":
-                self._label(await asyncio.to_thread(self._search_root, tool, arguments), watcher)
-                watcher.doing("Searching files")
-            case "WebSearch":
-                watcher.saw(OUTSIDE)
-                watcher.doing(f"Searching the web for {literal(arguments['query'], 60)}")
-            case "WebFetch":
-                watcher.saw(OUTSIDE)
-                watcher.doing(f"Reading {literal(urlsplit(arguments['url']).hostname or 'a page', 60)}")
-            case _:
-                watcher.doing(f"Looking up {tool.rpartition('__')[2]}")
-
-    def _label(self, path: Path, watcher: Watcher) -> None:
-        if not path.is_relative_to(self._home.root):
-            watcher.saw(PRIVATE)
-
-    def _reach(self, name: str, *, write: bool) -> Path:
-        """The real path behind `name`, if the agent may touch it."""
-        home = self._home
-        path = (home.workspace / Path(name).expanduser()).resolve()
-        folded = _folded(path)
-        if folded.is_relative_to(_folded(home.root)):
-            # Even a granted folder that holds the home opens no more of it than this.
-            roots = [home.workspace] if write else [home.workspace, home.knowledge]
+        if any(isinstance(value, str) and redact(value) != value for value in arguments.values()):
+            raise Fixable("That holds a secret, such as a token. Leave it out.")
+        use = ToolUse(tool, arguments)
+        if tool in _FILE_TOOLS:
+            use = await asyncio.to_thread(self._locate, use)
+            await watcher.permit(use)
+            verb = _FILE_TOOLS[tool]
+            watcher.doing(
+                f"{verb} {literal(Path(arguments['file_path']).name, 60)}" if verb else "Searching files"
+            )
+        elif tool == "WebFetch":
+            await check_address(arguments["url"], self._private_hosts, resolve=False)
+            await watcher.permit(use)
+            host = await check_address(arguments["url"], self._private_hosts, resolve=True)
+            watcher.saw(OUTSIDE)
+            watcher.doing(f"Reading {literal(host, 60)}")
+        elif tool == "WebSearch":
+            watcher.saw(OUTSIDE)
+            watcher.doing(f"Searching the web for {literal(arguments['query'], 60)}")
+        elif tool == "Skill":
+            name = arguments["skill"].removeprefix("/").removeprefix(f"{PLUGIN}:")
+            if name not in self.skills:
+                raise Fixable(f"The owner has no skill {name}.")
+            watcher.doing(f"Using the skill {literal(name)}")
         else:
-            roots = list(self._agent.folders)
-        root = next((root for root in roots if path.is_relative_to(root)), None)
-        if root is None or folded.is_relative_to(_folded(home.quarantine)):
-            raise Fixable(f"You may not {'write' if write else 'read'} {name}. Work in {home.workspace}.")
-        if write and _NEVER_WRITTEN.intersection(folded.parts):
-            raise Fixable(f"No agent may write {name}: other programs take it as instructions.")
-        return path
+            watcher.doing("Looking something up")
+        return use
 
-    def _search_root(self, tool: str, arguments: Mapping[str, Any]) -> Path:
-        start = Path(arguments.get("path") or ".")
-        if tool == "Glob":
-            pattern = arguments["pattern"]
+    def deny_rules(self) -> list[str]:
+        """For the CLI, to keep out of a search what the guard would not let be read."""
+        hidden = [folder.path for folder in self._agent.folders if not self._holds_home(folder.path)]
+        patterns = [f"{_pattern(self._home.quarantine)}/**", *(f"{_pattern(path)}/**/.*" for path in hidden)]
+        return [f"Read(/{pattern})" for pattern in patterns]
+
+    def _holds_home(self, path: Path) -> bool:
+        return folded(self._home.root).is_relative_to(folded(path))
+
+    def _locate(self, use: ToolUse) -> ToolUse:
+        """The call with its real path, if the agent may touch that."""
+        home, name = self._home, self._named(use)
+        if not name.isprintable() or name != name.strip():
+            raise Fixable("Use a plain file name, with no control characters and no spaces at its ends.")
+        path = (home.workspace / Path(name).expanduser()).resolve()
+        if folded(path).is_relative_to(folded(home.root)):
+            # Even a granted folder that holds the home opens no more of it than this.
+            folders, roots = [], [home.workspace] if use.writes else [home.workspace, home.knowledge]
+        else:
+            folders = [folder.path for folder in self._agent.folders]
+            roots = [*folders, *([] if use.writes else self.skills.values())]
+        inside = [path.relative_to(root).parts for root in roots if path.is_relative_to(root)]
+        # Hidden files are where programs keep their keys and settings.
+        if all(any(part.startswith(".") for part in parts) for parts in inside) or self._barred(use, path):
+            raise Fixable(
+                f"You may not {'write' if use.writes else 'read'} {name}. Work in {home.workspace}."
+            )
+        if self._holds_home(path):
+            raise Fixable(f"{path} holds the team's own files. Search a folder inside it.")
+        return ToolUse(use.tool, use.arguments, path, owners=any(map(path.is_relative_to, folders)))
+
+    def _barred(self, use: ToolUse, path: Path) -> bool:
+        home, name = self._home, folded(path)
+        # Each of these may be a link to somewhere that a folder grants.
+        barred = [home.quarantine, home.config, home.database, home.logs, home.root / "daily-logs"]
+        if use.writes:
+            if name.name in _INSTRUCTIONS or ".claude" in name.parts:
+                return True
+            barred += [home.knowledge, home.agents, *home.agents.glob("*"), *self.skills.values()]
+            barred += [] if path.is_relative_to(home.workspace) else _PROGRAM
+        return any(name.is_relative_to(folded(place.resolve())) for place in barred)
+
+    def _named(self, use: ToolUse) -> str:
+        if use.tool not in ("Glob", "Grep"):
+            return str(use.arguments["file_path"])
+        start = Path(use.arguments.get("path") or ".")
+        if use.tool == "Glob":
+            pattern = use.arguments["pattern"]
             if ".." in pattern:
                 raise Fixable("A pattern may not hold `..`. Give the folder as `path`.")
             fixed = re.split(r"[*?\[{]", pattern)[0]
             start /= fixed[: fixed.rfind("/") + 1]
-        path = self._reach(str(start), write=False)
-        if _folded(self._home.root).is_relative_to(_folded(path)):
-            raise Fixable(f"{path} holds the team's own files. Search a folder inside it.")
-        return path
+        return str(start)
+
+
+def _pattern(path: Path) -> str:
+    return re.sub(r"[\\*?\[\]()]", "?", str(path))

@@ -9,7 +9,7 @@ from neural_bridge.children import environment
 from neural_bridge.errors import Fixable
 
 _KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
-NO_LOGIN = "Claude is not logged in. Run `neural-bridge login` on the computer that runs the team."
+NO_LOGIN = "Claude is not logged in. Run `neural-bridge login` (in a clone, `./scripts/start login`)."
 
 
 def cli_path() -> Path:

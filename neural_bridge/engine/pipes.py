@@ -74,5 +74,9 @@ class Pipes(Transport):
         if self._process:
             await self._children.end(self._process, self.patience)
 
+    def kill(self) -> None:
+        if self._process and self.is_ready():
+            self._process.kill()
+
     def is_ready(self) -> bool:
         return self._process is not None and self._process.returncode is None

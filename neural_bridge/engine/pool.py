@@ -8,7 +8,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from neural_bridge.children import Children
-from neural_bridge.config import Claude
+from neural_bridge.config import Settings
+from neural_bridge.engine import skills
+from neural_bridge.engine.guard import Guard
 from neural_bridge.engine.login import claude_environment
 from neural_bridge.errors import Fixable
 from neural_bridge.home import Home
@@ -22,10 +24,10 @@ _Key = tuple[Conversation, str]
 
 
 class ClaudeEngine:
-    def __init__(self, home: Home, settings: Claude, lookups: Sequence[Lookup], children: Children) -> None:
+    def __init__(self, home: Home, settings: Settings, lookups: Sequence[Lookup], children: Children) -> None:
         self._home = home
         self._settings = settings
-        self._lookups = {lookup.name: lookup for lookup in lookups}
+        self._lookups = lookups
         self._children = children
         self._kept: dict[_Key, tuple[Process, asyncio.TimerHandle]] = {}
         self._closing: dict[asyncio.Task[None], _Key] = {}
@@ -37,7 +39,7 @@ class ClaudeEngine:
         async with self._preparing:
             if self._env is None:
                 self._env, _ = await asyncio.gather(
-                    claude_environment(self._settings.auth),
+                    claude_environment(self._settings.claude.auth),
                     asyncio.to_thread(importlib.import_module, "neural_bridge.engine.process"),
                 )
             return self._env
@@ -47,7 +49,7 @@ class ClaudeEngine:
         process = await self._process(key, prompt)
         try:
             async with asyncio.timeout(prompt.agent.timeout):
-                answer = await process.answer(prompt.text, watcher, self._settings.stall_timeout)
+                answer = await process.answer(prompt.text, watcher, self._settings.claude.stall_timeout)
         except BaseException as error:
             self._close(key, process)
             if isinstance(error, Fixable):
@@ -59,7 +61,7 @@ class ClaudeEngine:
                     "Ask for a smaller piece, or raise `timeout` for this agent."
                 ) from error
             raise
-        expiry = asyncio.get_running_loop().call_later(self._settings.keep_process, self._drop, key)
+        expiry = asyncio.get_running_loop().call_later(self._settings.claude.keep_process, self._drop, key)
         self._kept[key] = (process, expiry)
         if len(self._kept) > _MAX_KEPT:
             self._drop(next(iter(self._kept)))
@@ -81,8 +83,14 @@ class ClaudeEngine:
         env = await self.preload()
         from neural_bridge.engine.process import Process
 
-        lookups = [self._lookups[name] for name in prompt.agent.lookups]
-        return Process(prompt, self._home, env, lookups, self._children)
+        agent, installed = prompt.agent, await asyncio.to_thread(skills.installed)
+        lookups = [lookup for lookup in self._lookups if lookup.everyones or lookup.name in agent.lookups]
+        granted = {
+            name: path for name, path in installed.items() if agent.skills is None or name in agent.skills
+        }
+        names = [lookup.name for lookup in lookups]
+        guard = Guard(self._home, agent, names, granted, self._settings.web.private_hosts)
+        return Process(prompt, self._home, guard, env, lookups, self._children)
 
     def _take(self, key: _Key) -> Process:
         process, expiry = self._kept.pop(key)

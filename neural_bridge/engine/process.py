@@ -3,7 +3,6 @@
 import asyncio
 import json
 import logging
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
@@ -22,22 +21,22 @@ from claude_agent_sdk import (
 from claude_agent_sdk.types import EffortLevel
 
 from neural_bridge.children import Children
-from neural_bridge.engine import failures
-from neural_bridge.engine.guard import LOOKUP_SERVER, Guard, tool_names
+from neural_bridge.engine import failures, skills
+from neural_bridge.engine.guard import LOOKUP_SERVER, Guard
 from neural_bridge.engine.login import cli_path
 from neural_bridge.engine.pipes import Pipes
 from neural_bridge.engine.stream import Stream
 from neural_bridge.errors import Fixable, Retryable
 from neural_bridge.home import Home
 from neural_bridge.markdown import printable
-from neural_bridge.model import Answer, Checkpoint, Lookup, Prompt, Watcher
+from neural_bridge.model import Answer, Checkpoint, Lookup, Prompt, ToolUse, Watcher
 
 log = logging.getLogger(__name__)
 # The SDK logs as errors the exits that `answer` raises with their reason.
 logging.getLogger("claude_agent_sdk").setLevel(logging.CRITICAL)
 
 _MAX_STEPS = 60
-_SETTINGS = {"disableAllHooks": True, "disableSkillShellExecution": True}
+_SETTINGS = {"disableAllHooks": True, "disableSkillShellExecution": True, "disableBundledSkills": True}
 
 
 class Process:
@@ -45,17 +44,22 @@ class Process:
         self,
         prompt: Prompt,
         home: Home,
+        guard: Guard,
         env: Mapping[str, str],
         lookups: Sequence[Lookup],
         children: Children,
     ) -> None:
+        self._conversation = prompt.conversation
         self._agent = prompt.agent
         self._system = prompt.system
         self._checkpoint = prompt.checkpoint
-        self._guard = Guard(home, prompt.agent)
+        self._guard = guard
         self._watcher: Watcher | None = None
+        self._allowed: dict[str, ToolUse] = {}
         options = self._options(home, lookups)
         self._pipes = Pipes(options, env, children)
+        # Named only now: on the command line the SDK would also allow these skills, behind the guard's back.
+        options.skills = [f"{skills.PLUGIN}:{name}" for name in guard.skills]
         self._client = ClaudeSDKClient(options, self._pipes)
 
     def serves(self, prompt: Prompt) -> bool:
@@ -65,7 +69,7 @@ class Process:
 
     async def answer(self, text: str, watcher: Watcher, stall_timeout: float) -> Answer:
         """After any exception the process must be closed: it would give this answer to the next turn."""
-        stream = Stream(watcher, tool_names(self._agent))
+        stream = Stream(watcher, self._guard.tools)
         self._watcher, self._pipes.patience, self._pipes.last_result = watcher, 0, {}
         try:
             result = await self._converse(text, stream, stall_timeout)
@@ -77,6 +81,7 @@ class Process:
             raise failures.from_exit(self._pipes.last_complaint) from error
         finally:
             self._watcher = None
+            self._allowed.clear()
         out_of_steps = result.subtype == "error_max_turns"
         if result.is_error and not out_of_steps:
             raise self._failure(stream)
@@ -111,11 +116,17 @@ class Process:
         system.with_suffix(".new").write_text(self._system, "utf-8")
         system.with_suffix(".new").replace(system)
         tools = [self._tool(lookup) for lookup in lookups]
-        quarantine = re.sub(r"[\\*?\[\]()]", "?", str(home.quarantine))
+        plugins = [skills.plugin(home)] if self._guard.skills else []
         return ClaudeAgentOptions(
             cli_path=cli_path(),
             cwd=home.workspace,
-            add_dirs=[home.knowledge, *agent.folders],
+            add_dirs=[
+                home.knowledge,
+                *(folder.path for folder in agent.folders),
+                *plugins,
+                *self._guard.skills.values(),
+            ],
+            plugins=[{"type": "local", "path": str(plugin)} for plugin in plugins],
             model=agent.model,
             fallback_model="sonnet" if "opus" in agent.model else None,
             effort=cast(EffortLevel, agent.effort),
@@ -123,15 +134,17 @@ class Process:
             resume_session_at=checkpoint.message or None if checkpoint else None,
             system_prompt={"type": "file", "path": str(system)},
             # `tools` decides what exists. Nothing is allowed beforehand, so only the guard grants a call.
-            tools=list(agent.tools),
+            tools=self._guard.built_in,
             disallowed_tools=["Bash"],
             permission_mode="dontAsk",
-            hooks={"PreToolUse": [HookMatcher(hooks=[self._ask_guard], timeout=30, on_failure="block")]},
+            hooks={
+                "PreToolUse": [HookMatcher(hooks=[self._ask_guard], timeout=30, on_failure="block")],
+                "PostToolUse": [HookMatcher(hooks=[self._tell_watcher], timeout=600)],
+            },
             mcp_servers={LOOKUP_SERVER: create_sdk_mcp_server(LOOKUP_SERVER, tools=tools)} if tools else {},
             strict_mcp_config=True,
             setting_sources=[],
-            # The rule keeps the quarantine out of a search of the whole wiki, which the guard allows.
-            settings=json.dumps({**_SETTINGS, "permissions": {"deny": [f"Read(/{quarantine}/**)"]}}),
+            settings=json.dumps({**_SETTINGS, "permissions": {"deny": self._guard.deny_rules()}}),
             # Or the CLI would run a leading /command and inline any @path.
             verbatim_prompts=True,
             include_partial_messages=True,
@@ -143,7 +156,8 @@ class Process:
         assert call["hook_event_name"] == "PreToolUse"
         try:
             assert self._watcher
-            await self._guard.check(call["tool_name"], call["tool_input"], self._watcher)
+            use = await self._guard.check(call["tool_name"], call["tool_input"], self._watcher)
+            self._allowed[call["tool_use_id"]] = use
         except Fixable as refusal:
             reason = str(refusal)
         except Exception:
@@ -159,14 +173,41 @@ class Process:
             }
         }
 
+    async def _tell_watcher(self, call: HookInput, _id: str | None, _context: HookContext) -> HookJSONOutput:
+        assert call["hook_event_name"] == "PostToolUse"
+        try:
+            assert self._watcher
+            use = self._allowed.pop(call["tool_use_id"])
+            await self._watcher.returned(use, _bearing(use, call["tool_response"]))
+        except Exception:
+            # No hook can take a result back, and the model must not act on one that has no labels.
+            log.exception("The result of %r could not be labelled", call["tool_name"])
+            self._pipes.kill()
+        return {}
+
     def _tool(self, lookup: Lookup) -> SdkMcpTool[Any]:
         async def read(arguments: dict[str, Any]) -> dict[str, Any]:
             try:
-                reading = await lookup.read(arguments)
+                reading = await lookup.read(self._conversation, arguments)
             except (Fixable, Retryable) as error:
                 return {"content": [{"type": "text", "text": str(error)}], "is_error": True}
             assert self._watcher
-            self._watcher.saw(reading.labels)
-            return {"content": [{"type": "text", "text": reading.text}]}
+            self._watcher.read(reading)
+            return {"content": [{"type": "text", "text": printable(reading.text)}]}
 
         return SdkMcpTool(lookup.name, lookup.description, lookup.schema, read)
+
+
+def _bearing(use: ToolUse, response: Any) -> str:
+    """The part of a tool's result that bears on labels and URLs. A search's lines start with a file."""
+    match use.tool, response:
+        case "WebSearch", {"results": list(results)}:
+            # The hits alone. The strings between them are a model's words about the query.
+            return "\n".join(
+                hit["url"] for each in results if isinstance(each, dict) for hit in each["content"]
+            )
+        case ("WebFetch", {"result": str(text)}) | ("Read", {"file": {"content": str(text)}}):
+            return text
+        case "Glob" | "Grep", _:
+            return "\n".join([*response["filenames"], response.get("content", "")])
+    return ""

@@ -7,6 +7,7 @@ from claude_agent_sdk import (
     StreamEvent,
     SystemMessage,
     TextBlock,
+    ToolUseBlock,
     UserMessage,
 )
 
@@ -23,6 +24,7 @@ class Stream:
         self._watcher = watcher
         self._tools = tools
         self._kept = ""
+        self._gap = ""
         self._preview = ""
         self.last_message = ""
         self.tokens = 0
@@ -31,9 +33,12 @@ class Stream:
 
     @property
     def text(self) -> str:
-        return _joined(self._kept, self._preview)
+        return self._kept + self._gap + self._preview if self._preview else self._kept
 
     def feed(self, message: Message) -> None:
+        # A skill may run in a context of its own, whose words are not the answer.
+        if getattr(message, "parent_tool_use_id", None):
+            return
         match message:
             case StreamEvent(event={"delta": {"type": "text_delta", "text": delta}}):
                 self._preview += delta
@@ -63,9 +68,9 @@ class Stream:
         self.tokens = sum((message.usage or {}).get(key) or 0 for key in _CONTEXT_TOKENS) or self.tokens
         for block in message.content:
             if isinstance(block, TextBlock):
-                self._kept, self._preview = _joined(self._kept, block.text), ""
+                self._preview = block.text
+                self._kept, self._gap, self._preview = self.text, "", ""
                 self._watcher.wrote(self.text)
-
-
-def _joined(first: str, second: str) -> str:
-    return f"{first}\n\n{second}" if first and second else first or second
+            elif isinstance(block, ToolUseBlock) and self._kept:
+                # Otherwise the next block goes on from this one, as after a stop at the output limit.
+                self._gap = "\n\n"

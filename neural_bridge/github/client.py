@@ -6,7 +6,7 @@ import re
 import shutil
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -38,6 +38,7 @@ class Client:
         self.repos = repos
         self._config_problem = config_problem
         self._children = children
+        self._login: str | None = None
         # GitHub asks that writes be made one at a time.
         self._writing = asyncio.Lock()
 
@@ -53,6 +54,20 @@ class Client:
             if not name or name.lower() == repo.lower():
                 return repo
         raise Fixable(f"{literal(name or '')} is not among `github.repos` in config.yaml.")
+
+    async def is_public(self, repo: str) -> bool:
+        """Asked every time, since it can change. When GitHub cannot say, it counts as public."""
+        try:
+            return not (await self.get(f"repos/{repo}"))["private"]
+        except Retryable:
+            return True
+
+    async def login(self) -> str | None:
+        """The owner's account. None if GitHub will not say, as with an app's token."""
+        if self._login is None:
+            with suppress(Fixable, Retryable):
+                self._login = (await self.get("user"))["login"]
+        return self._login
 
     async def call(self, method: str, path: str, body: Mapping[str, Any] | None = None) -> Any:
         # Text goes in as JSON on stdin: gh would read a field that starts with @ as a file name.

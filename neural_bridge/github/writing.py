@@ -1,6 +1,7 @@
 """Writes to issues that happen at most once, even when a response is lost or the process dies."""
 
 import asyncio
+import re
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from datetime import UTC, datetime
@@ -15,6 +16,7 @@ MAX_BODY = 65_000
 
 # GitHub ends a request after 10 seconds. Until then, one that got no answer may still take effect.
 SETTLE_SECONDS = 10.0
+MARKER = re.compile(r"<!-- neural-bridge:(\w+) -->")
 _TRIES = 3
 _LONGEST_WAIT = 120
 _CLOCK_SKEW = 900

@@ -3,11 +3,13 @@
 from pathlib import Path
 
 from neural_bridge.store.actions import Actions
+from neural_bridge.store.cards import Cards
 from neural_bridge.store.conversations import Conversations
 from neural_bridge.store.database import Database
 from neural_bridge.store.jobs import Jobs
 from neural_bridge.store.marks import ChildLedger, Marks
 from neural_bridge.store.outbox import Outbox, Parts
+from neural_bridge.store.provenance import Provenance
 from neural_bridge.store.transcripts import Transcripts
 
 
@@ -20,7 +22,9 @@ class Store:
         self.transcripts = Transcripts(database)
         self.jobs = Jobs(database)
         self.actions = Actions(database)
+        self.cards = Cards(database)
         self.outbox = Outbox(database)
         self.parts = Parts(database)
+        self.provenance = Provenance(database)
         self.marks = Marks(database)
         self.children = ChildLedger(database)

@@ -3,14 +3,17 @@
 from collections.abc import Iterator
 from contextlib import closing
 
-from neural_bridge.model import Conversation, Job, Message
+from neural_bridge.model import OWNER, Conversation, Job, Message
 from neural_bridge.store.database import Row, Table, labels_of
+
+_SINCE_NEW = "conversation = ?1 AND seq > (SELECT starts_after FROM conversations WHERE key = ?1)"
 
 
 def _message(row: Row) -> Message:
     conversation = Conversation.from_key(row["conversation"])
     return Message(
-        conversation, row["id"], row["author"], row["text"], labels_of(row), row["at"], row["addressee"]
+        *(conversation, row["id"], row["author"], row["text"], labels_of(row)),
+        *(row["at"], row["addressee"], row["job"]),
     )
 
 
@@ -21,16 +24,25 @@ class Conversations(Table):
             return False
         self._db.run("INSERT OR IGNORE INTO conversations (key) VALUES (?)", message.conversation)
         self._db.run(
-            "INSERT INTO messages (conversation, id, author, addressee, text, labels, at) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO messages (conversation, id, author, addressee, text, labels, at, job) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             *(message.conversation, message.id, message.author, message.to),
-            *(message.text, message.labels, message.at),
+            *(message.text, message.labels, message.at, message.job),
         )
         return True
 
     def has(self, conversation: Conversation, message_id: str) -> bool:
         sql = "SELECT 1 FROM messages WHERE conversation = ? AND id = ?"
         return bool(self._db.value(sql, conversation, message_id))
+
+    def get(self, conversation: Conversation, message_id: str) -> Message | None:
+        row = self._db.row(f"SELECT * FROM messages WHERE {_SINCE_NEW} AND id = ?2", conversation, message_id)
+        return _message(row) if row else None
+
+    def written_by(self, job_id: int) -> list[Message]:
+        """A job's reply, receipts and briefs."""
+        sql = "SELECT * FROM messages WHERE job = ? AND author != ? AND text != '' ORDER BY seq"
+        return [_message(row) for row in self._db.rows(sql, job_id, OWNER)]
 
     def requests(self, job: Job) -> list[Message]:
         """The messages that this job's turn answers."""

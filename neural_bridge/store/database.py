@@ -4,7 +4,7 @@ import asyncio
 import fcntl
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -60,6 +60,11 @@ class Database:
 
     def run(self, sql: str, *values: object) -> sqlite3.Cursor:
         return self._connection.execute(sql, values)
+
+    def run_each(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        if rows:
+            with self.transaction():
+                self._connection.executemany(sql, rows)
 
     def rows(self, sql: str, *values: object) -> list[Row]:
         return self.run(sql, *values).fetchall()

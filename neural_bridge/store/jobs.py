@@ -97,8 +97,8 @@ class Jobs(Table):
             *(time.time() + after if after else 0, not counted, job.id),
         )
 
-    def relabel(self, job: Job, labels: Labels) -> None:
-        self._db.run("UPDATE jobs SET labels = ? WHERE id = ?", labels, job.id)
+    def relabel(self, job: Job, labels: Labels, exposure: str) -> None:
+        self._db.run("UPDATE jobs SET labels = ?, exposure = ? WHERE id = ?", labels, exposure, job.id)
 
     def replied(self, job: Job) -> None:
         self._db.run("UPDATE jobs SET state = 'replied' WHERE id = ?", job.id)

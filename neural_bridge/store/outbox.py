@@ -4,16 +4,24 @@ import json
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from neural_bridge.model import Conversation, Job, Post, PostKind
-from neural_bridge.store.database import Row, Table
+from neural_bridge.model import Card, Conversation, Job, Post, PostKind
+from neural_bridge.store.cards import Cards
+from neural_bridge.store.database import Database, Row, Table
 
 
-def _post(row: Row) -> Post:
-    conversation, kind = Conversation.from_key(row["conversation"]), PostKind(row["kind"])
-    return Post(row["id"], conversation, row["agent"], kind, row["text"], row["progress"], bool(row["final"]))
+def _post(row: Row, database: Database) -> Post:
+    return Post(
+        *(row["id"], Conversation.from_key(row["conversation"]), row["agent"], PostKind(row["kind"])),
+        *(row["text"], row["progress"], bool(row["final"]), row["job"]),
+        card=row["card"] and Cards(database).get(row["card"]),
+    )
 
 
 class Outbox(Table):
+    def _posts(self, where: str, *values: object) -> list[Post]:
+        rows = self._db.rows(f"SELECT * FROM outbox WHERE {where} ORDER BY id", *values)
+        return [_post(row, self._db) for row in rows]
+
     def add(self, job: Job, kind: PostKind, text: str) -> None:
         """A finished post from the job's agent."""
         self._db.run(
@@ -26,6 +34,17 @@ class Outbox(Table):
         sql = "INSERT INTO outbox (conversation, kind, text, final) VALUES (?, ?, ?, 1)"
         self._db.run(sql, conversation, kind, text)
 
+    def add_card(self, card: Card, conversation: Conversation, text: str, job_id: int | None = None) -> None:
+        self._db.run(
+            "INSERT INTO outbox (conversation, job, card, agent, kind, text, final) "
+            "VALUES (?, ?, ?, ?, ?, ?, 1)",
+            *(conversation, job_id, card.id, card.agent, PostKind.RECEIPT, text),
+        )
+
+    def rewrite_card(self, card: Card, text: str) -> None:
+        """Every post that shows the card is delivered again."""
+        self._db.run("UPDATE outbox SET text = ?, delivered = 0 WHERE card = ?", text, card.id)
+
     def draft(self, job: Job) -> Post:
         """The job's unfinished reply. Every try gets the same one, and so takes over what it shows."""
         self._db.run(
@@ -33,7 +52,7 @@ class Outbox(Table):
             "VALUES (?, ?, ?, ?, '', 0)",
             *(job.conversation, job.id, job.agent, PostKind.REPLY),
         )
-        return _post(self._db.rows("SELECT * FROM outbox WHERE job = ? AND NOT final", job.id)[0])
+        return self._posts("job = ? AND NOT final", job.id)[0]
 
     def revise(self, post: Post) -> None:
         sql = "UPDATE outbox SET text = ?, progress = ? WHERE id = ? AND NOT final"
@@ -45,19 +64,18 @@ class Outbox(Table):
         self._db.run(sql, text, job.id)
 
     def waiting(self) -> list[Post]:
-        rows = self._db.rows("SELECT * FROM outbox WHERE final AND NOT delivered ORDER BY id")
-        return [_post(row) for row in rows]
+        return self._posts("final AND NOT delivered")
 
-    def mark_delivered(self, post: Post) -> None:
-        self._db.run("UPDATE outbox SET delivered = 1 WHERE id = ?", post.id)
+    def mark_delivered(self, post: Post) -> bool:
+        """False if it has been rewritten meanwhile."""
+        sql = "UPDATE outbox SET delivered = 1 WHERE id = ? AND text = ?"
+        return self._db.run(sql, post.id, post.text).rowcount > 0
 
     def of_jobs(self, job_ids: Collection[int]) -> list[Post]:
-        sql = "SELECT * FROM outbox WHERE job IN (SELECT value FROM json_each(?)) ORDER BY id"
-        return [_post(row) for row in self._db.rows(sql, json.dumps(list(job_ids)))]
+        return self._posts("job IN (SELECT value FROM json_each(?))", json.dumps(list(job_ids)))
 
     def unprinted(self, conversation: Conversation) -> list[Post]:
-        sql = "SELECT * FROM outbox WHERE conversation = ? AND NOT printed ORDER BY id"
-        return [_post(row) for row in self._db.rows(sql, conversation)]
+        return self._posts("conversation = ? AND NOT printed", conversation)
 
     def mark_printed(self, post: Post) -> None:
         self._db.run("UPDATE outbox SET printed = 1 WHERE id = ?", post.id)
@@ -96,4 +114,8 @@ class Parts(Table):
             "WHERE p.message = ? AND o.conversation = ?",
             *(message_id, conversation),
         )
-        return _post(row) if row else None
+        return _post(row, self._db) if row else None
+
+    def shows_card(self, message_id: str, card_id: int) -> bool:
+        sql = "SELECT 1 FROM parts p CROSS JOIN outbox o ON o.id = p.post WHERE p.message = ? AND o.card = ?"
+        return bool(self._db.value(sql, message_id, card_id))

@@ -13,6 +13,8 @@ class Transcript:
     """The seq of the last message that it has been given."""
     labels: Labels = CLEAN
     used_at: float = 0
+    exposure: str = ""
+    """Changes whenever outside material reaches it."""
 
 
 class Transcripts(Table):
@@ -22,12 +24,12 @@ class Transcripts(Table):
         if row is None:
             return Transcript()
         checkpoint = Checkpoint(row["session"], row["message"], row["tokens"]) if row["session"] else None
-        return Transcript(checkpoint, row["seen"], labels_of(row), row["used_at"])
+        return Transcript(checkpoint, row["seen"], labels_of(row), row["used_at"], row["exposure"])
 
     def save(self, job: Job, transcript: Transcript) -> None:
         self._db.run(
-            "INSERT OR REPLACE INTO transcripts VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT OR REPLACE INTO transcripts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(job.conversation, job.agent),
             *(astuple(transcript.checkpoint) if transcript.checkpoint else (None, None, None)),
-            *(transcript.seen, transcript.labels, transcript.used_at),
+            *(transcript.seen, transcript.labels, transcript.used_at, transcript.exposure),
         )

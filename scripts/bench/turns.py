@@ -182,9 +182,7 @@ async def main() -> int:
     parser.add_argument("--agent", default="luna", choices=THIRTEEN)
     parser.add_argument("--runs", type=int, default=5, help="each figure is the median of this many")
     options = parser.parse_args()
-    print(
-        f"{platform.system()} {platform.machine()}, {psutil.cpu_count()} cores, Python {platform.python_version()}"
-    )
+    print(f"{platform.platform(terse=True)}, {psutil.cpu_count()} cores, Python {platform.python_version()}")
     with tempfile.TemporaryDirectory() as folder:
         async with World(Path(folder)) as world:
             world.constants = {}

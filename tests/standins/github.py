@@ -215,6 +215,7 @@ class GitHub(Faults):
         self.env = {}
         self.requests = []  # (method, path with query), faulted and refused ones included
         self.push_access = True
+        self.public = set()
         self._issues = {NOTES: [], SITE: []}
         self._spellings = {}
         self._ids = itertools.count(1001)
@@ -329,7 +330,7 @@ class GitHub(Faults):
                 "full_name": repo,
                 "owner": user_json(OWNER),
                 "html_url": f"https://github.com/{repo}",
-                "private": True,
+                "private": repo not in self.public,
                 "archived": False,
                 "has_issues": True,
                 "default_branch": "main",

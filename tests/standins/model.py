@@ -18,6 +18,8 @@ class Say:
     pieces: tuple
     tool: tuple | None = None
     input_tokens: int = 100
+    hits: tuple = ()
+    stop_reason: str = "end_turn"
 
 
 @dataclass
@@ -38,6 +40,11 @@ def say(*pieces, input_tokens=100):
 
 def use(tool, saying="", **arguments):
     return Say((saying,) if saying else (), (tool, arguments))
+
+
+def search_results(text, *urls):
+    """The answer to the request that the CLI makes for a WebSearch."""
+    return Say((text,), hits=urls)
 
 
 def actions(*items):
@@ -162,6 +169,11 @@ class Model:
             yield {"type": "content_block_start", "index": index, "content_block": block}
             yield {"type": "content_block_delta", "index": index, "delta": delta}
             yield {"type": "content_block_stop", "index": index}
-        stop = {"stop_reason": "tool_use" if step.tool else "end_turn"}
+        if step.hits:
+            hits = [{"type": "web_search_result", "title": "A page", "url": url} for url in step.hits]
+            block = {"type": "web_search_tool_result", "tool_use_id": f"srvtoolu_{number}", "content": hits}
+            yield {"type": "content_block_start", "index": 1, "content_block": block}
+            yield {"type": "content_block_stop", "index": 1}
+        stop = {"stop_reason": "tool_use" if step.tool else step.stop_reason}
         yield {"type": "message_delta", "delta": stop, "usage": {"output_tokens": 10}}
         yield {"type": "message_stop"}

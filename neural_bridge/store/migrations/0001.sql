@@ -9,9 +9,11 @@ CREATE TABLE messages (
     text TEXT NOT NULL,
     labels TEXT NOT NULL,
     at REAL NOT NULL,
+    job INTEGER REFERENCES jobs,
     UNIQUE (conversation, id)
 );
 CREATE INDEX messages_in_order ON messages (conversation, seq);
+CREATE INDEX messages_by_job ON messages (job) WHERE job IS NOT NULL;
 CREATE INDEX messages_addressed ON messages (conversation, addressee, seq) WHERE addressee IS NOT NULL;
 
 CREATE TABLE conversations (
@@ -30,6 +32,7 @@ CREATE TABLE transcripts (
     seen INTEGER NOT NULL,
     labels TEXT NOT NULL,
     used_at REAL NOT NULL,
+    exposure TEXT NOT NULL,  -- a new random value whenever outside material reaches it
     PRIMARY KEY (conversation, agent)
 ) WITHOUT ROWID;
 
@@ -39,6 +42,7 @@ CREATE TABLE jobs (
     message INTEGER NOT NULL REFERENCES messages,
     agent TEXT NOT NULL,
     labels TEXT NOT NULL,
+    exposure TEXT NOT NULL DEFAULT '',
     priority REAL NOT NULL,
     parent INTEGER REFERENCES jobs,  -- the job that handed this one off
     lead INTEGER REFERENCES jobs,    -- the job whose turn took this one in
@@ -58,17 +62,50 @@ CREATE TABLE actions (
     job INTEGER NOT NULL REFERENCES jobs,
     position INTEGER NOT NULL,
     request TEXT NOT NULL,
-    key TEXT NOT NULL,
+    key TEXT NOT NULL UNIQUE,
+    at REAL NOT NULL,
+    card INTEGER REFERENCES cards,  -- whose tap let it run
     started_at REAL,
     ok INTEGER,
     receipt TEXT,
     PRIMARY KEY (job, position)
 );
 
+CREATE TABLE cards (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    job INTEGER NOT NULL UNIQUE REFERENCES jobs,
+    text TEXT NOT NULL,
+    details TEXT NOT NULL,
+    widens INTEGER NOT NULL,
+    state TEXT NOT NULL DEFAULT 'waiting' CHECK (state IN ('waiting', 'approved', 'done', 'rejected')),
+    decided_by TEXT,
+    decided_at REAL
+);
+CREATE INDEX cards_by_state ON cards (state);
+
+-- "Allow more like this". An exposure belongs to one transcript, and so to one agent.
+CREATE TABLE allowances (
+    exposure TEXT NOT NULL,
+    action TEXT NOT NULL,
+    repo TEXT NOT NULL,
+    card INTEGER NOT NULL REFERENCES cards,
+    PRIMARY KEY (exposure, action, repo)
+) WITHOUT ROWID;
+
+-- Tool calls that a job may make once.
+CREATE TABLE grants (job INTEGER NOT NULL REFERENCES jobs, call TEXT NOT NULL, PRIMARY KEY (job, call));
+
+-- What agents wrote, by a file's folded path, a file's digest or a GitHub URL.
+CREATE TABLE written (name TEXT PRIMARY KEY, labels TEXT NOT NULL) WITHOUT ROWID;
+
+-- URLs that no model composed or, with `page`, that a model says it found there.
+CREATE TABLE urls (digest BLOB PRIMARY KEY, page TEXT) WITHOUT ROWID;
+
 CREATE TABLE outbox (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     conversation TEXT NOT NULL,
     job INTEGER REFERENCES jobs,
+    card INTEGER REFERENCES cards,
     agent TEXT,
     kind TEXT NOT NULL,
     text TEXT NOT NULL,
@@ -79,6 +116,7 @@ CREATE TABLE outbox (
 );
 CREATE UNIQUE INDEX one_draft_a_job ON outbox (job) WHERE NOT final;
 CREATE INDEX outbox_by_job ON outbox (job);
+CREATE INDEX outbox_by_card ON outbox (card) WHERE card IS NOT NULL;
 CREATE INDEX outbox_waiting ON outbox (id) WHERE final AND NOT delivered;
 CREATE INDEX outbox_unprinted ON outbox (conversation, id) WHERE NOT printed;
 

@@ -37,6 +37,8 @@ class Listener(Protocol):
 
     async def heard(self, client: "Client", message: discord.Message) -> None: ...
 
+    async def interacted(self, interaction: discord.Interaction) -> None: ...
+
     async def catch_up(self, client: "Client", guild: discord.Guild | None) -> None:
         """Read what was missed in a server, or with None in direct messages."""
 
@@ -74,6 +76,9 @@ class Client(discord.Client):
     async def on_message(self, message: discord.Message) -> None:
         await self._listener.heard(self, message)
 
+    async def on_interaction(self, interaction: discord.Interaction) -> None:
+        await self._listener.interacted(interaction)
+
     async def on_error(self, event: str, /, *_arguments: object, **_keywords: object) -> None:
         # A message may have gone uncommitted, so each channel is read again before its mark moves.
         self.caught_up = set()
@@ -87,6 +92,7 @@ class Bot:
         self.token = token
         self.client: Client | None = None
         """Set while it is logged in, and so can post."""
+        self.down_since = time.monotonic()
         self.broken = False
         self.tried = asyncio.Event()
         """Set once its first login has ended, well or badly."""
@@ -132,4 +138,5 @@ class Bot:
                     f"token, put the new one in `{self.token.source}`, and restart."
                 ) from error
             finally:
-                self.client = None
+                if self.client:
+                    self.client, self.down_since = None, time.monotonic()

@@ -3,11 +3,15 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from io import BytesIO
+from typing import Any
 
 import discord
 
 from neural_bridge.errors import Fixable, Retryable
+from neural_bridge.model import Card
 from neural_bridge.store.outbox import Part
+from neural_bridge.transports.discord import buttons
 from neural_bridge.transports.discord.bot import NETWORK_ERRORS, Bot
 from neural_bridge.transports.parts import Gone
 
@@ -34,7 +38,12 @@ def translated(bot: str, where: str) -> Iterator[None]:
 
 
 class Channel:
-    def __init__(self, channel_id: int, bots: Mapping[str, Bot]) -> None:
+    def __init__(
+        self, channel_id: int, bots: Mapping[str, Bot], card: Card | None = None, last: int = 0
+    ) -> None:
+        """A card's buttons and file go with the part at position `last`."""
+        self._card = card
+        self._last = last
         self._id = channel_id
         self._bots = bots
 
@@ -50,8 +59,16 @@ class Channel:
 
     async def send(self, part: Part) -> str:
         with self._as(part.sender) as (_, channel):
+            extras = self._buttons(part)
+            if extras and self._card and self._card.details:
+                extras["file"] = discord.File(
+                    BytesIO(self._card.details.encode()), f"card-{self._card.id}.txt"
+                )
             # A link preview would fetch a URL that a model wrote.
-            return str((await channel.send(part.text, nonce=part.nonce, suppress_embeds=True)).id)
+            return str((await channel.send(part.text, nonce=part.nonce, suppress_embeds=True, **extras)).id)
+
+    def _buttons(self, part: Part) -> dict[str, Any]:
+        return {"view": buttons.view(self._card)} if self._card and part.position == self._last else {}
 
     async def find(self, part: Part, taken: Callable[[str], bool]) -> str | None:
         # History does not carry nonces, and Discord honours one for only a few minutes.
@@ -68,12 +85,12 @@ class Channel:
             # A partial message's edit leaves previews suppressed. A whole one's turns them back on.
             message = channel.get_partial_message(int(part.message or 0))
             try:
-                await message.edit(content=part.text)
+                await message.edit(content=part.text, **self._buttons(part))
             except discord.HTTPException as error:
                 if error.code != _THREAD_ARCHIVED:
                     raise
                 await client.http.edit_channel(self._id, archived=False)
-                await message.edit(content=part.text)
+                await message.edit(content=part.text, **self._buttons(part))
 
     async def delete(self, part: Part) -> None:
         with suppress(Gone), self._as(part.sender) as (_, channel):

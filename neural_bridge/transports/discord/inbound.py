@@ -16,8 +16,9 @@ from neural_bridge import config
 from neural_bridge.core.parking import Parking
 from neural_bridge.core.routing import Router
 from neural_bridge.errors import Fixable
-from neural_bridge.model import OWNER, Conversation, Message
+from neural_bridge.model import OWNER, Conversation, Message, Post
 from neural_bridge.store import Store
+from neural_bridge.transports.discord import buttons
 from neural_bridge.transports.discord.bot import NETWORK_ERRORS, Bot, Client
 
 log = logging.getLogger(__name__)
@@ -80,6 +81,12 @@ class Inbound:
                 await self._read(client, message.channel, newest=message.id)
         finally:
             await self._commit(client, message, move_mark=False)
+
+    async def interacted(self, interaction: discord.Interaction) -> None:
+        try:
+            await buttons.pressed(interaction, self._settings.owner_ids, self._router, self._store.parts)
+        except _FAILURES as error:
+            log.warning("A button press could not be acknowledged: %r", error)
 
     async def catch_up(self, client: Client, guild: discord.Guild | None) -> None:
         if guild and not self._serves(guild.id):
@@ -169,8 +176,18 @@ class Inbound:
         conversation = Conversation(NAME, str(message.channel.id), client.bot.agent if direct else "")
         if message.type in _SPOKEN and not self._store.conversations.has(conversation, str(message.id)):
             text, at = self._text(message), message.created_at.timestamp()
-            agents = self._router.addressees(text, self._implied(message, conversation, text))
-            ours = Message(conversation, str(message.id), OWNER, text, conversation.labels, at)
+            post = self._replied_to(message, conversation)
+            picked = [self._agent(message, mention) for mention in _MENTION.finditer(message.content)]
+            agents = self._router.addressees(text, self._implied(message, post, conversation, text), picked)
+            ours = Message(
+                conversation,
+                str(message.id),
+                OWNER,
+                text,
+                conversation.labels,
+                at,
+                job=post.job if post else None,
+            )
             if self._router.receive(ours, agents):
                 self._acknowledge(client, message, agents)
         if move_mark:
@@ -203,20 +220,30 @@ class Inbound:
             before, after = message.content[: mention.start()][-1:], message.content[mention.end() :][:1]
             return f"{' ' if before.strip() else ''}@{agent}{' ' if after.strip(' ,:;!?') else ''}"
 
-        unread = [attachment.filename for attachment in message.attachments]
-        unread += ["a forwarded message" for _ in message.message_snapshots]
-        note = f"\n[Sent with this, in a form that you cannot open: {', '.join(unread)}]" if unread else ""
+        # Not even a file's name, which need not be the owner's words.
+        unread = message.attachments or message.message_snapshots
+        note = "\n[A file or a forward came with this. You cannot open it.]" if unread else ""
         return (_MENTION.sub(typed, message.content) + note).strip()
 
-    def _implied(self, message: discord.Message, conversation: Conversation, text: str) -> str | None:
-        """Whom the message is for if it names no agent."""
+    def _replied_to(self, message: discord.Message, conversation: Conversation) -> Post | None:
+        """The post that it replies to. The first message in a thread opened on a post counts as a reply."""
+        channel, shown_by = message.channel, self._store.parts.post_shown_by
         if message.type is discord.MessageType.reply and message.reference:
-            post = self._store.parts.post_shown_by(conversation, str(message.reference.message_id))
-            if post and post.agent:
-                return post.agent
-            author = getattr(message.reference.resolved, "author", None)
-            if author and author.id not in self._settings.owner_ids:
-                return conversation.bot or self._store.marks.get(f"discord.user.{author.id}", "")
+            return shown_by(conversation, str(message.reference.message_id))
+        if isinstance(channel, discord.Thread) and not self._router.last_to_answer(conversation):
+            # Such a thread has the id of the message that it was opened on.
+            return shown_by(Conversation(NAME, str(channel.parent_id)), str(channel.id))
+        return None
+
+    def _implied(
+        self, message: discord.Message, post: Post | None, conversation: Conversation, text: str
+    ) -> str | None:
+        """Whom the message is for if it names no agent."""
+        if post and post.agent:
+            return post.agent
+        author = getattr(message.reference and message.reference.resolved, "author", None)
+        if author and author.id not in self._settings.owner_ids:
+            return conversation.bot or self._store.marks.get(f"discord.user.{author.id}", "")
         if conversation.bot:
             return conversation.bot
         # A channel that is not cached is a thread that has just been reopened.

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import logging
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -26,6 +27,8 @@ from neural_bridge.transports.split import size, split
 log = logging.getLogger(__name__)
 
 _LIMIT = 2000
+# How long a post waits for its own bot to log in before another speaks for it.
+_PATIENCE = 10
 
 
 class DiscordTransport:
@@ -53,15 +56,12 @@ class DiscordTransport:
     async def run(self) -> None:
         """Keep every bot connected. Raises Fixable rather than look alive with none that can hear."""
         agents = self._roster.ids()
-        lookups = [asyncio.create_task(self._add_bot(agent)) for agent in agents]
-        running = asyncio.gather(*map(self._supervise, lookups))
-        try:
+        async with asyncio.TaskGroup() as group:
+            lookups = [asyncio.create_task(self._add_bot(agent)) for agent in agents]
+            running = [group.create_task(self._supervise(lookup)) for lookup in lookups]
             await asyncio.wait(lookups)
             self._inbound.tokens_read.set()
-            problems = [problem for problem in await running if problem]
-        finally:
-            running.cancel()
-            await asyncio.wait([running])
+        problems = [problem for task in running if (problem := task.result())]
         if problems:
             raise Fixable("\n".join(dict.fromkeys(problems)))
         log.warning(
@@ -108,8 +108,9 @@ class DiscordTransport:
         refusals = []
         for bot in await self._speakers(post):
             try:
-                channel = await self._channel(post.conversation, bot)
-                return await parts.show(post, self._texts(post, bot), bot.agent, channel, self._store.parts)
+                texts = self._texts(post, bot)
+                channel = Channel(await self._channel_id(post, bot), self._bots, post.card, len(texts) - 1)
+                return await parts.show(post, texts, bot.agent, channel, self._store.parts)
             except parts.Gone as gone:
                 raise Retryable(f"The bot of {bot.agent} has just stopped.") from gone
             except Fixable as refusal:
@@ -119,36 +120,36 @@ class DiscordTransport:
     async def typing(self, post: Post) -> None:
         with suppress(Fixable, Retryable, parts.Gone):
             bot = (await self._speakers(post))[0]
-            await (await self._channel(post.conversation, bot)).typing(bot.agent)
+            await Channel(await self._channel_id(post, bot), self._bots).typing(bot.agent)
 
     async def _speakers(self, post: Post) -> list[Bot]:
         """The agent's own bot first. The others stand in when it has none, or cannot post there."""
         wanted = post.conversation.bot or post.agent
         if wanted not in self._bots:
             await self._inbound.tokens_read.wait()
-        if own := self._bots.get(wanted or ""):
-            await own.tried.wait()
+        begun_by = [part.sender for part in self._store.parts.of(post).values()][:1]
+        own = self._bots.get(wanted or "")
         if own and not own.broken and not own.client:
-            raise Retryable(f"The bot of {wanted} is not logged in.")
+            # Only it can post in its own chat, or finish what it has begun.
+            needed = post.conversation.bot or begun_by == [wanted]
+            if needed or time.monotonic() - own.down_since < _PATIENCE:
+                raise Retryable(f"The bot of {wanted} is not logged in.")
         if post.conversation.bot:
             if not own or own.broken:
                 raise Fixable(f"The bot of {wanted} cannot log in, and only it can post in its own chat.")
             return [own]
         if not (online := [bot for bot in self._bots.values() if bot.client]):
             raise Retryable("No Discord bot is logged in.")
-        # Whichever bot began the post finishes it.
-        order = [part.sender for part in self._store.parts.of(post).values()][:1]
-        order += [wanted or "", self._config.settings.default_agent, *self._bots]
+        order = [*begun_by, wanted or "", self._config.settings.default_agent, *self._bots]
         return sorted(online, key=lambda bot: order.index(bot.agent))
 
-    async def _channel(self, conversation: Conversation, bot: Bot) -> Channel:
-        if conversation != self.to_owner:
-            return Channel(int(conversation.channel), self._bots)
+    async def _channel_id(self, post: Post, bot: Bot) -> int:
+        if post.conversation != self.to_owner:
+            return int(post.conversation.channel)
         if bot.client is None:
             raise parts.Gone
         with translated(bot.agent, "a direct message"):
-            owner = discord.Object(self._config.settings.discord.owner_ids[0])
-            return Channel((await bot.client.create_dm(owner)).id, self._bots)
+            return (await bot.client.create_dm(discord.Object(self._config.settings.discord.owner_ids[0]))).id
 
     def _texts(self, post: Post, bot: Bot) -> list[str]:
         borrowed = post.agent and post.agent != bot.agent

@@ -8,8 +8,9 @@ from typing import Protocol
 
 from neural_bridge.core.parking import Parking
 from neural_bridge.core.routing import Router
-from neural_bridge.model import OWNER, Conversation, Message, Outcome, Post
+from neural_bridge.model import OWNER, Card, CardState, Choice, Conversation, Message, Outcome, Post
 from neural_bridge.store import Store
+from neural_bridge.transports.terminal import NAME
 
 _POLL = 0.015
 
@@ -28,6 +29,8 @@ class Desk:
         self._store = store
         self._router = router
         self._parking = parking
+        self._printed: set[int] = set()
+        self._cards: set[int] = set()
 
     def hand_in(self, text: str, agents: Sequence[str]) -> list[int]:
         where = self.conversation
@@ -37,26 +40,50 @@ class Desk:
 
     def unfinished(self) -> list[int]:
         """The open jobs of this conversation, such as those that a closed terminal left."""
-        return self._store.jobs.open_in(self.conversation)
+        jobs = self._store.jobs.open_in(self.conversation)
+        shown = {post.id for post in self._store.outbox.of_jobs(jobs)}
+        self._printed |= shown - {post.id for post in self._store.outbox.unprinted(self.conversation)}
+        return jobs
+
+    def waiting_cards(self) -> list[Card]:
+        return self._store.cards.having(CardState.WAITING)
+
+    def take_cards(self) -> list[Card]:
+        """The cards printed since the last call that still wait."""
+        cards, self._cards = self._cards, set()
+        return [card for card in self.waiting_cards() if card.id in cards]
+
+    def decide(self, card_id: int, choice: Choice) -> Card:
+        """After this, following the card's job shows what comes of it."""
+        if card := self._store.cards.get(card_id):
+            self._printed |= {
+                post.id for post in self._store.outbox.of_jobs(self._store.jobs.chain([card.job]))
+            }
+        return self._router.decide(card_id, choice, by=NAME)
 
     async def follow(self, jobs: Sequence[int], screen: Screen) -> bool:
-        """Show these jobs and their handoffs to the end. Returns whether all of them succeeded."""
-        printed: set[int] = set()
+        """Show these jobs and all that follows from them, to the end. Returns whether all succeeded."""
+        store = self._store
         while True:
-            # Outcomes are read first: a job that has ended has all its posts in the outbox.
-            chain = self._store.jobs.chain(jobs)
-            posts = [post for post in self._store.outbox.of_jobs(chain) if post.id not in printed]
+            # In this order: what has ended has its jobs in the queue and its posts in the outbox.
+            approved = store.cards.having(CardState.APPROVED)
+            chain = store.jobs.chain(jobs)
+            posts = [post for post in store.outbox.of_jobs(chain) if post.id not in self._printed]
             for post in posts:
                 if post.final:
                     self._print(post, screen)
-                    printed.add(post.id)
-            if all(chain.values()):
-                return all(outcome is Outcome.SUCCEEDED for outcome in chain.values())
+            unended = [job for job, outcome in chain.items() if outcome is None]
+            if not any(card.job in chain for card in approved) and not any(map(self._is_here, unended)):
+                return all(outcome in (None, Outcome.SUCCEEDED) for outcome in chain.values())
             parked = self._parking.remaining()
             screen.preview(
                 [post for post in posts if not post.final], self._parking.notice() if parked else ""
             )
             await asyncio.sleep(0.25 if parked else _POLL)
+
+    def _is_here(self, job_id: int) -> bool:
+        """Turns in other conversations are the daemon's to run and to show."""
+        return self._store.jobs.get(job_id).conversation.transport == NAME
 
     def print_unread(self, screen: Screen) -> None:
         """Answers to commands, and replies that were finished while no terminal followed them."""
@@ -70,4 +97,7 @@ class Desk:
     def _print(self, post: Post, screen: Screen) -> None:
         if post.text:
             screen.print(post)
+        if post.card:
+            self._cards.add(post.card.id)
+        self._printed.add(post.id)
         self._store.outbox.mark_printed(post)

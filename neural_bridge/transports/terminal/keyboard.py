@@ -1,5 +1,7 @@
 """The prompt line, with history and completion."""
 
+import sys
+import termios
 from collections.abc import AsyncIterator, Callable, Iterator
 from pathlib import Path
 
@@ -7,9 +9,11 @@ from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 from prompt_toolkit.history import FileHistory
+from prompt_toolkit.input.typeahead import clear_typeahead
 
 from neural_bridge.agents import Roster
 from neural_bridge.core.commands import COMMANDS
+from neural_bridge.markdown import printable
 
 
 class _Names(Completer):
@@ -28,8 +32,24 @@ class _Names(Completer):
                 yield Completion(choice, -len(word), display_meta=meaning)
 
 
+class _History(FileHistory):
+    def store_string(self, string: str) -> None:
+        super().store_string(printable(string))
+
+
+async def answer_to(question: str) -> str:
+    """Keys pressed before the question was on the screen do not answer it."""
+    session: PromptSession[str] = PromptSession()
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)
+    clear_typeahead(session.input)
+    try:
+        return await session.prompt_async(question)
+    except (KeyboardInterrupt, EOFError):
+        return ""
+
+
 async def typed_lines(roster: Roster, listener: Callable[[], str], history: Path) -> AsyncIterator[str]:
-    session: PromptSession[str] = PromptSession(history=FileHistory(history), completer=_Names(roster))
+    session: PromptSession[str] = PromptSession(history=_History(history), completer=_Names(roster))
     while True:
         print()
         try:

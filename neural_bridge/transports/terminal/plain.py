@@ -21,7 +21,8 @@ class PlainScreen:
             self._notice(post.text)
             return
         heading = f"[{post.agent}]\n" if post.agent and post.agent != self._speaker else ""
-        print(f"{self._gap}{heading}{post.text}", file=self._out, flush=True)
+        details = f"\n\n{post.card.details}" if post.card and post.card.details else ""
+        print(f"{self._gap}{heading}{post.text}{details}", file=self._out, flush=True)
         self._speaker, self._gap = post.agent, "\n"
 
     def preview(self, drafts: Sequence[Post], waiting: str) -> None:

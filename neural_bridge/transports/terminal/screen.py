@@ -49,6 +49,8 @@ class RichScreen:
         self._live.update(self._spinner, refresh=True)
         self._previewed = ((), "")
         self._console.print(self._render(post))
+        if post.card and post.card.details:
+            self._console.print(Text(f"\n{post.card.details}"))
         self._speaker = post.agent
 
     def preview(self, drafts: Sequence[Post], waiting: str) -> None:

@@ -3,18 +3,23 @@
 import asyncio
 import signal
 import sys
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from neural_bridge.agents import Roster
+from neural_bridge.core.approvals import heading
 from neural_bridge.core.routing import Router
+from neural_bridge.errors import Fixable
 from neural_bridge.markdown import MENTION, as_id
+from neural_bridge.model import Card, Choice, Post, PostKind
 from neural_bridge.schema import nearest
 from neural_bridge.transports.terminal.desk import Desk, Screen
 from neural_bridge.transports.terminal.plain import PlainScreen
 
 INTERRUPTED = 130
+_ANSWERS = {word: choice for choice in Choice for word in (choice.value, choice[0])}
+_ANSWERS |= {"y": Choice.APPROVE, "yes": Choice.APPROVE, "n": Choice.REJECT, "no": Choice.REJECT}
 
 
 @contextmanager
@@ -51,13 +56,71 @@ async def _watch(desk: Desk, jobs: Sequence[int], screen: Screen) -> int:
     return INTERRUPTED if interrupted else 0 if following.result() else 1
 
 
+async def _show(desk: Desk, roster: Roster, jobs: Sequence[int], asked: str | None = None) -> int:
+    """Follow the jobs, then put their cards to the owner, if there is one at the keyboard."""
+    with _screen(roster, asked) as screen:
+        # Another `ask` may be following the rest.
+        if not (asked and jobs):
+            desk.print_unread(screen)
+        status = await _watch(desk, jobs, screen)
+    for card in desk.take_cards():
+        if status != INTERRUPTED and sys.stdin.isatty() and sys.stdout.isatty():
+            status = max(status, await _decide(desk, roster, card.id, await _choice(card)))
+        else:
+            print(
+                f"Card {card.id} waits. To approve it: neural-bridge review --approve {card.id}",
+                file=sys.stderr,
+            )
+    return status
+
+
+async def _choice(card: Card) -> Choice | None:
+    options = "[a]pprove, [r]eject" + (", allow [m]ore like this" if Choice.MORE in card.choices else "")
+    question = f"Card {card.id}: {options}, or Enter for later > "
+    while True:
+        if sys.stdin.isatty():
+            from neural_bridge.transports.terminal.keyboard import answer_to
+
+            answer = await answer_to(question)
+        else:
+            print(question, flush=True)
+            answer = await asyncio.to_thread(sys.stdin.readline)
+        choice = _ANSWERS.get(answer := answer.strip().lower())
+        if choice in card.choices or not answer:
+            return choice
+
+
+async def _decide(desk: Desk, roster: Roster, card_id: int, choice: Choice | None) -> int:
+    if choice is None:
+        return 0
+    try:
+        card = desk.decide(card_id, choice)
+    except Fixable as too_late:
+        print(too_late, file=sys.stderr)
+        return 1
+    if choice is Choice.REJECT:
+        print(f"Card {card.id} is rejected.")
+        return 0
+    return await _show(desk, roster, [card.job], card.agent)
+
+
+async def review(desk: Desk, roster: Roster, choices: Mapping[int, Choice]) -> int:
+    if choices:
+        return max([await _decide(desk, roster, card_id, choice) for card_id, choice in choices.items()])
+    status = 0
+    for card in (cards := desk.waiting_cards()):
+        with _screen(roster, card.agent) as screen:
+            screen.print(
+                Post(0, card.conversation, card.agent, PostKind.RECEIPT, heading(card), "", True, None, card)
+            )
+        status = max(status, await _decide(desk, roster, card.id, await _choice(card)))
+    if not cards:
+        print("No cards wait.")
+    return status
+
+
 async def ask(desk: Desk, roster: Roster, agent: str, text: str) -> int:
-    jobs = desk.hand_in(text, [agent])
-    with _screen(roster, agent) as screen:
-        if jobs:
-            return await _watch(desk, jobs, screen)
-        desk.print_unread(screen)
-    return 0
+    return await _show(desk, roster, desk.hand_in(text, [agent]), agent)
 
 
 async def chat(desk: Desk, roster: Roster, router: Router, default: str, history: Path) -> None:
@@ -66,10 +129,7 @@ async def chat(desk: Desk, roster: Roster, router: Router, default: str, history
         return last if last in roster.ids() and last else default
 
     async def show(jobs: Sequence[int]) -> None:
-        with _screen(roster) as screen:
-            desk.print_unread(screen)
-            status = await _watch(desk, jobs, screen)
-        if status == INTERRUPTED:
+        if await _show(desk, roster, jobs) == INTERRUPTED:
             print("Stopped.")
 
     if sys.stdin.isatty():

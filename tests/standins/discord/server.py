@@ -81,8 +81,10 @@ class Discord(Faults):
         self.gateway.guild_event("CHANNEL_CREATE", payloads.channel(self, channel))
         return channel
 
-    def add_thread(self, parent, name):
-        thread = Thread(self.snowflakes.next(), name, parent, self._thread_changed)
+    def add_thread(self, parent, name, opened_on=None):
+        thread = Thread(
+            opened_on.id if opened_on else self.snowflakes.next(), name, parent, self._thread_changed
+        )
         self.channels[thread.id] = thread
         data = payloads.channel(self, thread) | {"newly_created": True}
         self.gateway.guild_event("THREAD_CREATE", data, thread)

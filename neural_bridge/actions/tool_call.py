@@ -1,0 +1,38 @@
+"""A tool call that the guard held back. Only the daemon writes this request, so it is not in ACTIONS."""
+
+import json
+from typing import Any
+
+from neural_bridge.actions.base import Context, Permit, Request
+from neural_bridge.markdown import literal
+
+NAME = "use_tool"
+
+
+def spelt(tool: str, arguments: object) -> str:
+    """One spelling for each call, so that a grant matches exactly these arguments."""
+    return f"{tool} {json.dumps(arguments, sort_keys=True, ensure_ascii=False)}"
+
+
+class ToolCall(Request):
+    tool: str
+    arguments: dict[str, Any]
+    why: str
+
+    @property
+    def aim(self) -> str:
+        target = next(
+            (self.arguments[key] for key in ("url", "file_path", "path") if key in self.arguments), ""
+        )
+        verb = {"WebFetch": "fetch", "Glob": "search", "Grep": "search"}.get(self.tool, self.tool.lower())
+        return f"{verb} {literal(target, 150)}".strip()
+
+    @property
+    def why_always(self) -> str:
+        return self.why
+
+    def particulars(self) -> dict[str, Any]:
+        return self.arguments
+
+    async def run(self, context: Context) -> Permit:
+        return Permit(spelt(self.tool, self.arguments))

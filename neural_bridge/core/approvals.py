@@ -1,0 +1,148 @@
+"""Approval cards: when actions need one, what it says, and what a tap does."""
+
+import time
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from neural_bridge import actions
+from neural_bridge.actions.base import Request, Tap
+from neural_bridge.errors import Fixable
+from neural_bridge.github.client import Client
+from neural_bridge.model import DAEMON, Action, Card, CardState, Choice, Job, Message, Receipt
+from neural_bridge.store import Store
+
+_OUTSIDE = "it has read outside text, which could have steered it"
+# With more than this, or with a fence that would end ours, the particulars come as a file.
+_INLINE_CHARACTERS = 1_200
+_VERDICTS = {
+    Choice.APPROVE: "✅ Approved",
+    Choice.MORE: "✅ Approved, with more like this until it reads new outside text",
+    Choice.REJECT: "🚫 Rejected",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Held:
+    """The actions of one reply that wait for a tap, and why."""
+
+    requests: Mapping[Action, Request]
+    reasons: Sequence[str]
+
+    @property
+    def widens(self) -> bool:
+        return list(self.reasons) == [_OUTSIDE]
+
+
+async def hold(job: Job, store: Store, github: Client) -> Held:
+    """If any of the job's actions needs a tap, all that touch the world wait together, in their order."""
+    requests: dict[Action, Request] = {}
+    reasons: dict[str, None] = {}
+    allowed: dict[Action, int] = {}
+    for action in store.actions.of(job.id):
+        if action.receipt or action.started_at or job.stopping:
+            continue
+        request = actions.stored(action.request)
+        if request.tap is Tap.NEVER:
+            continue
+        try:
+            request = request.pinned(github)
+            public = job.labels.private and request.repository and await github.is_public(request.repository)
+        except Fixable as error:
+            # It cannot work, so a tap would be wasted.
+            store.actions.finish(action, Receipt(False, f"Could not {request.aim}. {error}"))
+            continue
+        requests[action] = request
+        if request.tap is not Tap.IF_OUTSIDE:
+            reasons[request.why_always] = None
+        elif job.labels.outside:
+            if card := store.cards.allowance(job, request.action, request.repository):
+                allowed[action] = card
+            else:
+                reasons[_OUTSIDE] = None
+        if public:
+            reasons[f"it has seen private material, and {request.repository} is public"] = None
+    if reasons:
+        return Held(requests, list(reasons))
+    for action, card in allowed.items():
+        store.actions.allow(action, card)
+    return Held({}, [])
+
+
+def put_on_card(job: Job, held: Held, name: str, store: Store) -> None:
+    """Call in the transaction that completes the job."""
+    aims, particulars = [], []
+    for number, (action, request) in enumerate(held.requests.items(), 1):
+        store.actions.restate(action, request.model_dump_json(exclude_unset=True))
+        aims.append(
+            f"{number}. {request.aim}" + (f" in `{request.repository}`" if request.repository else "")
+        )
+        particulars.append(_particulars(request.particulars()))
+    details = "\n\n".join(f"{number}. {text}" for number, text in enumerate(particulars, 1) if text)
+    text = "\n".join([f"**{name}** asks to:", *aims])
+    if details and len(details) <= _INLINE_CHARACTERS and "```" not in details:
+        text, details = f"{text}\n```\n{details}\n```", ""
+    elif details:
+        text += "\n\nThe whole content is attached."
+    text += f"\n\nIt needs your tap because {', and '.join(held.reasons)}."
+    card = store.cards.add(job, text, details, widens=held.widens)
+    store.outbox.add_card(card, job.conversation, heading(card), job.id)
+    tell(store, job, "card", f"These wait for the owner's tap on card {card.id}:\n" + "\n".join(aims))
+
+
+def heading(card: Card) -> str:
+    return f"🔐 Card {card.id}: {card.text}"
+
+
+def decide(store: Store, card_id: int, choice: Choice, by: str) -> Card:
+    """Record the owner's tap, which counts only once. The worker then runs what was approved."""
+    with store.transaction():
+        card = store.cards.get(card_id)
+        if card is None:
+            raise Fixable(f"There is no card {card_id}.")
+        if card.state is not CardState.WAITING:
+            verdict = "rejected" if card.state is CardState.REJECTED else "approved"
+            raise Fixable(f"Card {card.id} was {verdict} already.")
+        if choice not in card.choices:
+            raise Fixable(f"Card {card.id} can only be approved or rejected.")
+        waiting = [action for action in store.actions.of(card.job) if not action.receipt]
+        store.cards.decide(card, CardState.REJECTED if choice is Choice.REJECT else CardState.APPROVED, by)
+        store.outbox.rewrite_card(card, f"{heading(card)}\n{_VERDICTS[choice]}")
+        for action in waiting:
+            request = actions.stored(action.request)
+            if choice is Choice.REJECT:
+                store.actions.finish(action, Receipt(False, f"Did not {request.aim}: rejected."))
+                continue
+            store.actions.allow(action, card.id)
+            if choice is Choice.MORE:
+                store.cards.allow(card, request.action, request.repository)
+        if choice is Choice.REJECT:
+            words = (
+                f"The owner rejected card {card.id}. None of it was done. Do not ask again unless told to."
+            )
+            tell(store, store.jobs.get(card.job), "rejected", words)
+    return card
+
+
+def tell(store: Store, job: Job, about: str, text: str) -> Message:
+    """Leave word for the next turn of the job's agent."""
+    message = Message(
+        job.conversation, f"{about}-{job.id}", DAEMON, text, job.labels, time.time(), job.agent, job.id
+    )
+    store.conversations.add(message)
+    return message
+
+
+def _particulars(fields: Mapping[str, Any]) -> str:
+    lines = []
+    for name, value in fields.items():
+        text = ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+        lines.append(f"{name}:" + ("\n" if "\n" in text else " ") + text)
+    return "".join(map(_shown, "\n".join(lines)))
+
+
+def _shown(character: str) -> str:
+    """A character that draws nothing, or reorders its neighbours, is written out."""
+    hidden = unicodedata.category(character)[0] == "C" or 0xE0100 <= ord(character) <= 0xE01EF
+    return f"<U+{ord(character):04X}>" if hidden and character not in "\n\t" else character

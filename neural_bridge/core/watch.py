@@ -1,0 +1,123 @@
+"""The daemon's side of a running turn: it keeps the turn's labels, and holds its tools to the trust table."""
+
+import secrets
+from dataclasses import replace
+from pathlib import Path
+
+from neural_bridge import web
+from neural_bridge.actions import tool_call
+from neural_bridge.actions.tool_call import ToolCall
+from neural_bridge.config import Settings
+from neural_bridge.core.delivery import Draft
+from neural_bridge.core.files import Files
+from neural_bridge.errors import Fixable
+from neural_bridge.model import Job, Labels, Reading, ToolUse
+from neural_bridge.store import Store
+from neural_bridge.store.transcripts import Transcript
+
+_MAX_HELD = 10
+_OUTSIDE_WRITE = "it has read outside text, and this changes your own folders"
+_OWN_URL = "it has read outside text, and wrote this address itself, which could carry your data away"
+_PRIVATE_READ = "this is private, and others may read here (if only you do, set `discord.owner_only`)"
+
+
+class Watch:
+    def __init__(
+        self, job: Job, transcript: Transcript, draft: Draft, store: Store, files: Files, settings: Settings
+    ) -> None:
+        self.transcript = transcript
+        self.held: list[ToolCall] = []
+        """The calls that need a tap. They go on the reply's card."""
+        self.hushed = False
+        self._job = job
+        self._draft = draft
+        self._store = store
+        self._files = files
+        self._settings = settings
+
+    def wrote(self, text: str) -> None:
+        if not self.hushed:
+            self._draft.write(text)
+
+    def doing(self, progress: str) -> None:
+        self._draft.report(progress)
+
+    def saw(self, labels: Labels, *, new: bool = True) -> None:
+        worse = replace(self.transcript, labels=labels | self.transcript.labels)
+        if labels.outside and (new or not worse.exposure):
+            # Whatever "allow more like this" was given for the old exposure ends here.
+            worse = replace(worse, exposure=secrets.token_hex(8))
+        if worse != self.transcript:
+            with self._store.transaction():
+                self._store.jobs.relabel(self._job, worse.labels, worse.exposure)
+                self._store.transcripts.save(self._job, worse)
+            self.transcript = worse
+
+    def read(self, reading: Reading) -> None:
+        self.saw(reading.labels)
+        self._store.provenance.vouch(web.urls_in(reading.verbatim))
+
+    async def permit(self, use: ToolUse) -> None:
+        if use.tool == "WebFetch":
+            if self.transcript.labels.outside and not await self._is_verbatim(use.arguments["url"]):
+                self._need_tap(use, _OWN_URL)
+        elif use.path:
+            await self._permit_file(use, use.path)
+
+    async def _permit_file(self, use: ToolUse, path: Path) -> None:
+        labels = await self._files.labels(path)
+        shared = not self._settings.owner_alone_reads(self._job.conversation)
+        if use.writes and use.owners and self.transcript.labels.outside:
+            self._need_tap(use, _OUTSIDE_WRITE)
+        elif use.tool != "Write" and shared and self._shows_private(use, path, labels):
+            self._need_tap(use, _PRIVATE_READ)
+        # An edit's result shows the file.
+        if use.tool != "Write":
+            self.saw(labels)
+        if use.writes:
+            self._files.about_to_write(path, self.transcript.labels)
+
+    def _shows_private(self, use: ToolUse, path: Path, labels: Labels) -> bool:
+        if use.tool == "Grep" and use.arguments.get("output_mode") == "content":
+            return labels.private or any(inner.private for inner in self._files.marked_under(path).values())
+        # Reading it took the tap already: the CLI edits only what it has read.
+        return labels.private and not (use.tool == "Edit" and self.transcript.labels.private)
+
+    async def returned(self, use: ToolUse, text: str) -> None:
+        provenance = self._store.provenance
+        if use.tool == "WebSearch":
+            provenance.vouch(
+                url for url in web.urls_in(text) if web.canonical(url) not in use.arguments["query"]
+            )
+        elif use.tool == "WebFetch":
+            # A model summarised the page on this model's instructions, so its links prove nothing yet.
+            provenance.claim(web.urls_in(text), use.arguments["url"])
+        elif use.path and use.writes:
+            await self._files.wrote(use.path)
+        elif use.path:
+            # Again, since another turn may have written there after the call was allowed.
+            self.saw(await self._files.labels(use.path))
+            if use.tool != "Read":
+                self.saw(await self._files.labels_of_listed(use.path, text))
+            elif await self._files.written(use.path) is None:
+                provenance.vouch(web.urls_in(text))
+
+    async def _is_verbatim(self, url: str) -> bool:
+        provenance = self._store.provenance
+        if page := provenance.claimed_on(url):
+            links = await web.links_on(page, self._settings.web.private_hosts)
+            provenance.vouch([url] if web.canonical(url) in map(web.canonical, links) else [])
+        return provenance.vouched(url)
+
+    def _need_tap(self, use: ToolUse, why: str) -> None:
+        if self._store.cards.spend_grant(self._job, tool_call.spelt(use.tool, use.arguments)):
+            return
+        call = ToolCall(action=tool_call.NAME, tool=use.tool, arguments=dict(use.arguments), why=why)
+        if call not in self.held:
+            if len(self.held) == _MAX_HELD:
+                raise Fixable("Refused: too many calls wait for the owner already. Finish your reply.")
+            self.held.append(call)
+        raise Fixable(
+            "This call needs the owner's tap, and will be on a card after your reply. Go on without it, or "
+            "finish your reply. If the owner approves, you get another turn to make it."
+        )

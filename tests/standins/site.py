@@ -1,0 +1,31 @@
+"""A website on loopback. It speaks TLS, because WebFetch speaks nothing else."""
+
+import ssl
+
+import trustme
+from aiohttp import web
+
+
+class Site:
+    def __init__(self):
+        self.pages = {}
+        self.visits = []  # paths with their queries
+
+    async def start(self, folder):
+        authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        authority.issue_cert("127.0.0.1").configure_cert(context)
+        authority.cert_pem.write_to_path(trusted := str(folder / "authority.pem"))
+        self.env = {"NODE_EXTRA_CA_CERTS": trusted, "SSL_CERT_FILE": trusted}
+        app = web.Application()
+        app.router.add_get("/{path:.*}", self._page)
+        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=context).start()
+        self.url = f"https://127.0.0.1:{self._runner.addresses[0][1]}"
+
+    async def stop(self):
+        await self._runner.cleanup()
+
+    async def _page(self, request):
+        self.visits.append(request.path_qs)
+        return web.Response(text=self.pages.get(request.path, "<p>A page.</p>"), content_type="text/html")
