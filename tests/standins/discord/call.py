@@ -11,11 +11,14 @@ MAX_REQUEST = 25 << 20
 
 ERRORS = {
     10003: (404, "Unknown Channel"),
+    10004: (404, "Unknown Guild"),
     10008: (404, "Unknown Message"),
     10013: (404, "Unknown User"),
     10014: (400, "Unknown Emoji"),
     10015: (404, "Unknown Webhook"),
     10062: (404, "Unknown interaction"),
+    30005: (400, "Maximum number of guild roles reached (250)"),
+    30007: (400, "Maximum number of webhooks reached (15)"),
     30032: (400, "Maximum number of application commands reached"),
     40005: (413, "Request entity too large"),
     40060: (400, "Interaction has already been acknowledged."),
@@ -28,6 +31,7 @@ ERRORS = {
     50035: (400, "Invalid Form Body"),
     50083: (400, "Thread is archived"),
     50109: (400, "The request body contains invalid JSON."),
+    220003: (400, "Webhooks can only create threads in forum channels"),
 }
 
 
@@ -89,6 +93,9 @@ class Call:
             return json.loads(self._raw)
         except ValueError:
             raise Refused(50109) from None
+
+    def flag(self, name):
+        return self.query.get(name, "").lower() in ("1", "true")
 
     def channel(self):
         channel = self.d.channels.get(int(self.path["channel"]))

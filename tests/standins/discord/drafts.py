@@ -3,7 +3,7 @@
 import itertools
 
 from .call import Refused, check_length, invalid
-from .world import MAX_FILE, SUPPRESS_EMBEDS, Attachment
+from .world import MAX_FILE, SUPPRESS_EMBEDS, Attachment, Thread
 
 MAX_CONTENT = 2000
 MAX_FILES = 10
@@ -40,6 +40,11 @@ class Draft:
             message.flags = message.flags & ~SUPPRESS_EMBEDS | self.flags & SUPPRESS_EMBEDS
         message.components, message.attachments = self.components, self.attachments
         message.write(self.content, self.allowed_mentions)
+
+
+def require_open(channel):
+    if isinstance(channel, Thread) and channel.archived:
+        raise Refused(50083)
 
 
 def checked_files(call, body, kept):

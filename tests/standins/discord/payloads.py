@@ -1,9 +1,9 @@
 """The world as the JSON that Discord sends. `d` is the stand-in."""
 
-import mimetypes
 from collections import Counter
 from datetime import UTC, datetime
 
+from . import attachments
 from .world import DM, MAX_FILE, Bot, Thread, created_at
 
 ADD_REACTIONS = 1 << 6
@@ -12,6 +12,8 @@ SEND = 1 << 11 | 1 << 38  # In channels and in threads.
 EMBED_LINKS = 1 << 14
 ATTACH_FILES = 1 << 15
 READ_HISTORY = 1 << 16
+MANAGE_ROLES = 1 << 28
+MANAGE_WEBHOOKS = 1 << 29
 USE_COMMANDS = 1 << 31
 CREATE_THREADS = 1 << 35
 EVERYONE = ADD_REACTIONS | VIEW_CHANNEL | SEND | EMBED_LINKS | READ_HISTORY | CREATE_THREADS
@@ -19,6 +21,7 @@ EVERYONE |= ATTACH_FILES | USE_COMMANDS
 ALL_PERMISSIONS = (1 << 51) - 1
 
 CONTENT_INTENT_FLAG = 1 << 19
+FORWARD = 1
 
 
 def timestamp(seconds):
@@ -56,15 +59,52 @@ def application(d, bot):
     }
 
 
-def role(bot):
+def granted(who):
+    """What a bot's managed role adds to everyone's permissions."""
+    if not isinstance(who, Bot):
+        return 0
+    return MANAGE_ROLES * who.manage_roles | MANAGE_WEBHOOKS * who.manage_webhooks
+
+
+def managed_role(bot):
     return {
         "id": str(bot.role_id),
         "name": bot.name,
-        "permissions": "0",
+        "permissions": str(granted(bot)),
         "position": 1,
         "managed": True,
         "tags": {"bot_id": str(bot.id)},
     }
+
+
+def role(made):
+    return {
+        "id": str(made.id),
+        "name": made.name,
+        "permissions": str(made.permissions),
+        "position": 1,
+        "managed": False,
+        "mentionable": made.mentionable,
+    }
+
+
+def roles(d):
+    everyone = {"id": str(d.guild_id), "name": "@everyone", "permissions": str(EVERYONE), "position": 0}
+    return [everyone, *map(managed_role, d.bots.values()), *map(role, d.created_roles)]
+
+
+def webhook(d, hook, bot):
+    """A bot is not given the token of another application's webhook."""
+    data = {
+        "id": str(hook.id),
+        "type": 1,
+        "name": hook.name,
+        "avatar": None,
+        "application_id": hook.bot and str(hook.bot.id),
+        "user": user(hook.creator),
+        **location(d, hook.channel),
+    }
+    return data | {"token": hook.token} if hook.bot in (None, bot) else data
 
 
 def ready(d, bot, session_id):
@@ -81,7 +121,6 @@ def ready(d, bot, session_id):
 
 def guild(d, bot):
     """Hidden channels are listed, with overwrites that say so. Their threads are not."""
-    everyone = {"id": str(d.guild_id), "name": "@everyone", "permissions": str(EVERYONE), "position": 0}
     channels = [each for each in d.channels.values() if not isinstance(each, DM | Thread)]
     threads = [each for each in d.channels.values() if isinstance(each, Thread)]
     return {
@@ -91,7 +130,7 @@ def guild(d, bot):
         "unavailable": False,
         "large": False,
         "member_count": len(d.users),
-        "roles": [everyone, *map(role, d.bots.values())],
+        "roles": roles(d),
         "members": [{**member(bot), "user": user(bot)}],
         "channels": [channel(d, each) for each in channels],
         "threads": [channel(d, each) for each in threads if each.shows(bot) and not each.archived],
@@ -142,22 +181,54 @@ def readable(msg, bot, content_intent):
     return content_intent or isinstance(msg.channel, DM) or msg.user is bot or bot.id in msg.mentioned_users
 
 
+def author(msg):
+    if not msg.webhook:
+        return user(msg.user)
+    return user(msg.webhook) | {"username": msg.username, "discriminator": "0000", "bot": True}
+
+
+def mentioned_roles(d, msg):
+    """Only the owner can mention a created role that is not mentionable."""
+    if not msg.mentioned_roles:
+        return []
+    known = {each.role_id for each in d.bots.values()}
+    known |= {each.id for each in d.created_roles if each.mentionable or msg.user.id == d.owner_id}
+    return [str(id) for id in msg.mentioned_roles if id in known]
+
+
+def forward(d, snapshot, shown):
+    """A snapshot does not say who wrote the original."""
+    reference = {"type": FORWARD, "message_id": str(snapshot.id), "channel_id": str(snapshot.channel_id)}
+    copy = {
+        "type": 0,
+        "content": snapshot.content if shown else "",
+        "attachments": [attachments.payload(d, each) for each in snapshot.attachments if shown],
+        "timestamp": timestamp(created_at(snapshot.id)),
+        "edited_timestamp": None,
+        "embeds": [],
+        "components": [],
+        "mentions": [],
+        "mention_roles": [],
+        "flags": 0,
+    }
+    return {"message_reference": reference, "message_snapshots": [{"message": copy}]}
+
+
 def message(d, msg, bot, content_intent, nested=False):
     """A message as REST returns it to `bot`: no guild id, no member and no nonce."""
     shown = readable(msg, bot, content_intent)
-    roles = {each.role_id for each in d.bots.values()} if msg.mentioned_roles else ()
     data = {
         "id": str(msg.id),
         "channel_id": str(msg.channel.id),
         "type": msg.type,
-        "author": user(msg.user),
+        "author": author(msg),
         "content": msg.content if shown else "",
         "timestamp": timestamp(created_at(msg.id)),
         "edited_timestamp": msg.edited_at and timestamp(msg.edited_at),
         "mentions": [user(d.users[id]) for id in msg.mentioned_users if id in d.users],
-        "mention_roles": [str(id) for id in msg.mentioned_roles if id in roles],
+        "mention_roles": mentioned_roles(d, msg),
         "mention_everyone": msg.mentions_everyone,
-        "attachments": [attachment(d, each) for each in msg.attachments if shown],
+        "attachments": [attachments.payload(d, each) for each in msg.attachments if shown],
         "embeds": [],
         "components": msg.components if shown else [],
         "pinned": False,
@@ -167,6 +238,12 @@ def message(d, msg, bot, content_intent, nested=False):
     if tap := msg.tap:
         data["webhook_id"] = data["application_id"] = str(tap.bot.id)
         data["interaction_metadata"] = {**interaction_summary(d, tap), "user": user(tap.user)}
+    if hook := msg.webhook:
+        data["webhook_id"] = str(hook.id)
+        if hook.bot:
+            data["application_id"] = str(hook.bot.id)
+    if msg.snapshot:
+        data |= forward(d, msg.snapshot, shown)
     if msg.reactions:
         data["reactions"] = [
             {"emoji": {"id": None, "name": emoji}, "count": count, "me": (bot.name, emoji) in msg.reactions}
@@ -186,7 +263,8 @@ def message_event(d, msg, bot, content_intent):
     data = message(d, msg, bot, content_intent) | location(d, msg.channel)
     data.pop("reactions", None)
     if "guild_id" in data:
-        data["member"] = member(msg.user)
+        if not msg.webhook:
+            data["member"] = member(msg.user)
         for mention in data["mentions"]:
             mention["member"] = member(d.users[int(mention["id"])])
     return data
@@ -195,7 +273,8 @@ def message_event(d, msg, bot, content_intent):
 def permissions(d, who, place):
     if who.id == d.owner_id and not isinstance(place, DM):
         return ALL_PERMISSIONS
-    return EVERYONE & ~((0 if place.shows(who) else VIEW_CHANNEL) | (SEND if place.mutes(who) else 0))
+    denied = (0 if place.shows(who) else VIEW_CHANNEL) | (SEND if place.mutes(who) else 0)
+    return (EVERYONE if isinstance(place, DM) else EVERYONE | granted(who)) & ~denied
 
 
 def interaction_summary(d, tap):
@@ -222,20 +301,13 @@ def interaction(d, tap, data):
         "locale": "en-US",
     }
     if tap.source:
-        event["message"] = message(d, tap.source, tap.bot, tap.bot.content_intent)
+        event["message"] = message(d, tap.source, tap.bot, content_intent=True)
     if isinstance(tap.channel, DM):
         return event | {"context": 1, "user": user(tap.user)}
-    granted = str(permissions(d, tap.user, tap.channel))
+    allowed = str(permissions(d, tap.user, tap.channel))
     return event | {
         "context": 0,
         "guild": {"id": str(d.guild_id), "locale": "en-US", "features": []},
         "guild_locale": "en-US",
-        "member": {**member(tap.user), "user": user(tap.user), "permissions": granted},
+        "member": {**member(tap.user), "user": user(tap.user), "permissions": allowed},
     }
-
-
-def attachment(d, file):
-    id, name, size = file.id, file.name, len(file.data)
-    url = f"{d.api_url}/attachments/{id}/{name}"
-    kind = mimetypes.guess_type(name)[0] or "application/octet-stream"
-    return {"id": str(id), "filename": name, "size": size, "url": url, "proxy_url": url, "content_type": kind}

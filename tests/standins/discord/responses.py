@@ -2,12 +2,9 @@
 
 from .call import Refused, invalid
 from .drafts import Draft
-from .world import COMMAND_RESPONSE, EPHEMERAL, LOADING, Message
+from .world import ALLOW_USERS, COMMAND_RESPONSE, EPHEMERAL, LOADING, Message
 
 MESSAGE, DEFERRED_MESSAGE, DEFERRED_UPDATE, UPDATE = 4, 5, 6, 7
-
-# What applies here when a request has no allowed_mentions.
-ALLOW_USERS = {"parse": ["users"]}
 
 
 class Responses:
@@ -41,7 +38,7 @@ class Responses:
             raise invalid("type", "Not a response that this interaction takes.")
         tap.acknowledged, tap.original = age, message
 
-        if call.query.get("with_response", "").lower() not in ("1", "true"):
+        if not call.flag("with_response"):
             return None
         interaction = {
             "id": str(tap.id),

@@ -3,12 +3,13 @@
 import math
 import time
 from datetime import datetime
+from functools import partial
 
 from aiohttp import web
 
-from . import commands, payloads
+from . import attachments, commands, payloads, roles, webhooks
 from .call import Call, Refused, invalid, respond
-from .drafts import Draft
+from .drafts import Draft, require_open
 from .responses import Responses
 from .world import EPHEMERAL, LOADING, Bot, Message, Thread
 
@@ -20,7 +21,7 @@ class Rest:
     def __init__(self, discord):
         self.d = discord
         self._nonces = {}  # (bot, nonce): (when, message)
-        self._buckets = {}  # (name, bot, channel id): (when it resets, requests so far)
+        self._buckets = {}  # (name, whose it is): (when it resets, requests so far)
 
     def routes(self):
         channel = r"/channels/{channel:\d+}"
@@ -29,6 +30,7 @@ class Rest:
         guild = application + r"/guilds/{guild:\d+}"
         callback = r"/interactions/{interaction:\d+}/{token}/callback"
         webhook = r"/webhooks/{application:\d+}/{token}"
+        guild_roles = r"/guilds/{guild:\d+}/roles"
         response = webhook + r"/messages/{message:@original|\d+}"
         responses = Responses(self.d)
         return [
@@ -54,15 +56,22 @@ class Rest:
             self._route("GET", guild + "/commands", commands.listing),
             self._route("PUT", guild + "/commands", commands.overwrite),
             self._route("POST", callback, responses.acknowledge),
-            self._route("POST", webhook, responses.follow_up),
-            self._route("GET", response, responses.fetch),
-            self._route("PATCH", response, responses.edit),
-            self._route("DELETE", response, responses.delete),
+            self._webhook_route("POST", webhook, responses.follow_up, webhooks.execute),
+            self._webhook_route("GET", response, responses.fetch, webhooks.fetch),
+            self._webhook_route("PATCH", response, responses.edit, webhooks.edit),
+            self._webhook_route("DELETE", response, responses.delete, webhooks.delete),
+            self._route("GET", channel + "/webhooks", webhooks.listing),
+            self._route("POST", channel + "/webhooks", webhooks.create),
+            self._route("GET", guild_roles, roles.listing),
+            self._route("POST", guild_roles, roles.create),
+            web.get(r"/attachments/{attachment:\d+}/{name}", partial(attachments.serve, self.d)),
             web.route("*", "/{path:.*}", self._unknown),
         ]
 
     def caller(self, request):
-        if "token" in request.match_info:  # An interaction's token is the only credential on its routes.
+        if "token" in request.match_info:  # The only credential on an interaction's or a webhook's routes.
+            if hook := self.d.webhooks.get(int(request.match_info.get("application", 0))):
+                return hook.bot
             tap = self.d.taps.get(request.match_info["token"])
             return tap and tap.bot
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
@@ -78,7 +87,7 @@ class Rest:
         return payloads.channel(self.d, self.d.dm(call.bot.name, user.id))
 
     def reopen(self, call):
-        """The bots manage nothing, so the one change that they may make is to reopen a thread."""
+        """No bot manages channels, so the one change that they may make is to reopen a thread."""
         channel = call.writable_channel()
         if not isinstance(channel, Thread) or call.body() != {"archived": False}:
             raise Refused(50013)
@@ -164,15 +173,30 @@ class Rest:
             raise Refused(10008)
         return message
 
+    def _webhook_route(self, method, path, for_interaction, for_channel):
+        """The two kinds of webhook share their paths. An interaction's has its application's id."""
+        interaction, channel = self._handler(for_interaction), self._handler(for_channel, "webhook")
+
+        async def handle(request):
+            handler = interaction if int(request.match_info["application"]) in self.d.users else channel
+            return await handler(request)
+
+        return web.route(method, path, handle)
+
     def _route(self, method, path, action, bucket=None):
+        return web.route(method, path, self._handler(action, bucket))
+
+    def _handler(self, action, bucket=None):
         async def handle(request):
             raw = await request.read()
             bot = self.caller(request)
             if "token" not in request.match_info and (not bot or bot.revoked):
                 return respond({"message": "401: Unauthorized", "code": 0}, 401)
             headers, wait = {}, None
-            if bucket and self.d.rate_limits:
-                headers, wait = self._spend(bucket, bot, request.match_info["channel"])
+            if bucket == "webhook" and self.d.rate_limits:
+                headers, wait = self._spend(bucket, request.match_info["application"], self.d.webhook_window)
+            elif bucket and self.d.rate_limits:
+                headers, wait = self._spend(bucket, (bot, request.match_info["channel"]), self.d.rate_window)
             if wait is not None:
                 self.d.limited += 1
                 body = {"message": "You are being rate limited.", "retry_after": wait, "global": False}
@@ -185,14 +209,14 @@ class Rest:
             response.headers.update(headers)
             return response
 
-        return web.route(method, path, handle)
+        return handle
 
-    def _spend(self, name, bot, channel_id):
+    def _spend(self, name, whose, window):
         """Count a request. Returns its headers and, if it is one too many, the seconds to wait."""
-        now, key = time.monotonic(), (name, bot, channel_id)
+        now, key = time.monotonic(), (name, whose)
         resets, used = self._buckets.get(key, (now, 0))
         if now >= resets:
-            resets, used = now + self.d.rate_window, 0
+            resets, used = now + window, 0
         self._buckets[key] = resets, used + 1
         left = math.ceil((resets - now) * 1000) / 1000
         headers = {
@@ -222,8 +246,3 @@ def replied_message(channel, reference):
     if message is None and reference.get("fail_if_not_exists", True):
         raise invalid("message_reference", "Unknown message")
     return message
-
-
-def require_open(channel):
-    if isinstance(channel, Thread) and channel.archived:
-        raise Refused(50083)

@@ -2,15 +2,34 @@
 
 import bisect
 import secrets
+from types import MappingProxyType
 
 from aiohttp import web
 
 from ..faults import Faults
 from . import commands, payloads
+from .attachments import voice_note
 from .call import MAX_REQUEST
+from .drafts import MAX_FILES
 from .gateway import AUTHENTICATION_FAILED, UNKNOWN_ERROR, Gateway
 from .rest import Rest
-from .world import ALLOW_ALL, DM, Attachment, Bot, Channel, Message, Snowflakes, Tap, Thread, User
+from .world import (
+    ALLOW_ALL,
+    DM,
+    HAS_SNAPSHOT,
+    VOICE_NOTE,
+    Attachment,
+    Bot,
+    Channel,
+    Message,
+    Role,
+    Snapshot,
+    Snowflakes,
+    Tap,
+    Thread,
+    User,
+    Webhook,
+)
 
 GATEWAY_PATH = "/ws"
 
@@ -28,6 +47,7 @@ class Discord(Faults):
         self.nonce_window = 120
         self.rate_limits = True
         self.rate_window = 5
+        self.webhook_window = 2  # One bucket for all that a webhook does, in its channel and its threads.
         self.acknowledge_window = 3
         self.token_lifetime = 15 * 60
 
@@ -46,6 +66,9 @@ class Discord(Faults):
         self.bots = {}
         self.channels = {}
         self.taps = {}  # By token.
+        self.webhooks = {}  # By id, deleted ones too.
+        self.created_roles = []
+        self.attachment_signature = secrets.token_hex(8)
         self._dms = {}
         self.general = self.add_channel("general")
 
@@ -71,9 +94,35 @@ class Discord(Faults):
     def add_bot(self, name):
         id, role_id = self.snowflakes.next(), self.snowflakes.next()
         bot = self.bots[name] = self.users[id] = Bot(name, id, role_id, f"dummy-{secrets.token_hex(12)}")
-        role = {"guild_id": str(self.guild_id), "role": payloads.role(bot)}
+        role = {"guild_id": str(self.guild_id), "role": payloads.managed_role(bot)}
         self.gateway.guild_event("GUILD_ROLE_CREATE", role)
         return bot
+
+    @property
+    def roles(self):
+        """The created roles by name. Discord lets a name repeat, which only `created_roles` shows."""
+        return MappingProxyType({role.name: role for role in self.created_roles})
+
+    def add_role(self, name, permissions=0, mentionable=True):
+        role = Role(name, self.snowflakes.next(), permissions, mentionable)
+        self.created_roles.append(role)
+        data = {"guild_id": str(self.guild_id), "role": payloads.role(role)}
+        self.gateway.guild_event("GUILD_ROLE_CREATE", data)
+        return role
+
+    def delete_role(self, name):
+        role = self.roles[name]
+        self.created_roles.remove(role)
+        data = {"guild_id": str(self.guild_id), "role_id": str(role.id)}
+        self.gateway.guild_event("GUILD_ROLE_DELETE", data)
+
+    def add_webhook(self, channel, name, bot=None):
+        """One that `bot` owns, or without a bot one that the owner made in the app."""
+        token, creator = f"dummy-{secrets.token_hex(31)}", bot or self.users[self.owner_id]
+        hook = Webhook(name, self.snowflakes.next(), token, channel, creator)
+        self.webhooks[hook.id] = hook
+        channel.webhooks.append(hook)
+        return hook
 
     def add_channel(self, name):
         channel = Channel(self.snowflakes.next(), name)
@@ -99,16 +148,43 @@ class Discord(Faults):
         return self._dms[pair]
 
     async def say(
-        self, channel, text, author=None, reply_to=None, attachments=(), type=None, at=None, ping=True
+        self,
+        channel,
+        text="",
+        author=None,
+        reply_to=None,
+        attachments=(),
+        type=None,
+        at=None,
+        ping=True,
+        *,
+        files=(),
+        voice=None,
+        forward=None,
     ):
-        """Post as a person. A reply mentions the author of `reply_to` unless `ping` is off, as in the app."""
+        """Post as a person. A reply mentions the author of `reply_to` unless `ping` is off, as in the app.
+
+        `files` are (name, bytes), `attachments` names alone, `voice` is Ogg and `forward` is (text, files).
+        """
         user = self._person(channel, author)
-        files = [Attachment(self.snowflakes.next(), name) for name in attachments]
+        files = self._attach([*((name, b"\0") for name in attachments), *files])
         id = self.snowflakes.next(at)
         message = Message(id, channel, user, reply_to=reply_to, attachments=files, type=type)
+        if voice is not None:
+            assert not (text or files or forward), "A voice note carries nothing else"
+            message.flags, message.attachments = VOICE_NOTE, [voice_note(self.snowflakes.next(), voice)]
+        if forward is not None:
+            assert not (text or files or reply_to), "The app sends a forward's comment as the next message"
+            elsewhere, original = self.snowflakes.next(), self.snowflakes.next(at)
+            message.flags = HAS_SNAPSHOT
+            message.snapshot = Snapshot(elsewhere, original, forward[0], self._attach(forward[1]))
         message.write(text, ALLOW_ALL | {"replied_user": ping})
         self.publish(message)
         return message
+
+    def expire_attachments(self):
+        """Every URL given out so far stops working. Fetching a message again gives new ones."""
+        self.attachment_signature = secrets.token_hex(8)
 
     async def press(self, message, button, user=None):
         """Press the button with that label, or a Button saved from `message.buttons`.
@@ -123,7 +199,8 @@ class Discord(Faults):
         assert button.custom_id and not button.disabled, f"{button} sends no interaction"
         person = self._person(message.channel, user)
         assert not message.ephemeral or person is message.tap.user, f"{person.name} cannot see {message}"
-        tap = self._tap(message.user, person, message.channel, message)
+        bot = message.webhook.bot if message.webhook else message.user
+        tap = self._tap(bot, person, message.channel, message)
         data = {"component_type": 2, "id": button.id, "custom_id": button.custom_id}
         event = payloads.interaction(self, tap, data)
         event["message"]["components"] = button.rows
@@ -168,6 +245,10 @@ class Discord(Faults):
         message.channel.messages.remove(message)
         message.deleted = True
         self.gateway.message_deleted(message)
+
+    def _attach(self, files):
+        assert len(files) <= MAX_FILES, f"A message holds at most {MAX_FILES} files"
+        return [Attachment(self.snowflakes.next(), name, data) for name, data in files]
 
     def _person(self, channel, id):
         return self.users[id or (channel.user.id if isinstance(channel, DM) else self.owner_id)]

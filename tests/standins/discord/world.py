@@ -1,4 +1,4 @@
-"""What Discord remembers: users, channels, messages and interactions."""
+"""What Discord remembers: users, roles, channels, webhooks, messages and interactions."""
 
 import itertools
 import re
@@ -8,11 +8,13 @@ from dataclasses import dataclass, field
 
 EPOCH_MS = 1_420_070_400_000
 SUPPRESS_EMBEDS, EPHEMERAL, LOADING = 1 << 2, 1 << 6, 1 << 7
+VOICE_NOTE, HAS_SNAPSHOT = 1 << 13, 1 << 14
 DEFAULT, REPLY, COMMAND_RESPONSE = 0, 19, 20
 MAX_FILE = 10 << 20
 
 # What applies when a request has no allowed_mentions.
 ALLOW_ALL = {"parse": ["users", "roles", "everyone"], "replied_user": True}
+ALLOW_USERS = {"parse": ["users"]}  # The same, for interactions and webhooks.
 
 
 class Snowflakes:
@@ -46,6 +48,8 @@ class Bot(User):
     token: str
     revoked: bool = False
     content_intent: bool = True
+    manage_webhooks: bool = False  # A client learns of these two when it connects.
+    manage_roles: bool = False
     identifies: int = 0  # Refused ones count too.
     resumes: int = 0
     sessions: dict = field(default_factory=dict, repr=False)
@@ -66,6 +70,34 @@ class Bot(User):
         return any(session.connection for session in self.sessions.values())
 
 
+@dataclass(eq=False)
+class Role:
+    name: str
+    id: int
+    permissions: int
+    mentionable: bool
+
+    @property
+    def mention(self):
+        return f"<@&{self.id}>"
+
+
+@dataclass(eq=False)
+class Webhook:
+    """It exists for as long as its channel lists it."""
+
+    name: str
+    id: int
+    token: str
+    channel: "Channel"
+    creator: User
+
+    @property
+    def bot(self):
+        """The application that owns it. One that a person made has none."""
+        return self.creator if isinstance(self.creator, Bot) else None
+
+
 class Channel:
     """A guild text channel."""
 
@@ -75,6 +107,7 @@ class Channel:
         self.messages = []
         self.last_message_id = None  # As on Discord, deleting that message does not move it back.
         self.typing = []
+        self.webhooks = []
         self.hidden_from = set()
         self.muted = set()
 
@@ -134,6 +167,17 @@ class Attachment:
     id: int
     name: str
     data: bytes = field(default=b"\0", repr=False)
+    duration: float | None = None  # Only a voice note has one.
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """What a forward carries. The original is in a channel that no bot can see."""
+
+    channel_id: int
+    id: int
+    content: str
+    attachments: list
 
 
 @dataclass(frozen=True)
@@ -150,7 +194,11 @@ class Message:
         self.id = id
         self.channel = channel
         self.user = user
-        self.author = user.name
+        self.webhook = user if isinstance(user, Webhook) else None
+        self.author = "webhook" if self.webhook else user.name
+        self.username = user.name
+        self.avatar_url = None
+        self.snapshot = None
         self.reply_to = reply_to
         self.attachments = list(attachments)
         self.components = []  # Replaced and never changed in place, so a saved Button keeps its rows.
@@ -209,8 +257,9 @@ class Message:
             return [id for id in found if kind in parse or id in listed]
 
         users = permitted("users", r"<@!?(\d+)>")
-        if self.reply_to and self.reply_to.user is not self.user and allowed.get("replied_user"):
-            users.append(self.reply_to.user.id)
+        target = self.reply_to
+        if target and not target.webhook and target.user is not self.user and allowed.get("replied_user"):
+            users.append(target.user.id)
         self.mentioned_users = list(dict.fromkeys(users))
         self.mentioned_roles = list(dict.fromkeys(permitted("roles", r"<@&(\d+)>")))
         self.mentions_everyone = "everyone" in parse and bool(re.search("@(everyone|here)", self.content))
