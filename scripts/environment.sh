@@ -69,8 +69,8 @@ install_environment() (
         say "Could not lock $root. Start nothing else from it until the install is over."
     is_current "$kind" && exit
 
-    target=.
-    [[ $kind == dev ]] && target='.[dev]'
+    target='.[voice]'
+    [[ $kind == dev ]] && target='.[dev,voice]'
     wanted=$(fingerprint "$kind")
     say "Installing Neural Bridge into $venv (pip install -c constraints.txt -e '$target') ..."
     is_intact || create_venv "$python"
