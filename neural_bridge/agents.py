@@ -12,13 +12,13 @@ from neural_bridge.config import Config, FolderEntry, Seconds
 from neural_bridge.errors import Fixable
 from neural_bridge.home import BUNDLED_CHARTERS
 from neural_bridge.markdown import as_id, literal
-from neural_bridge.model import DAEMON, OWNER, Agent, Folder
+from neural_bridge.model import ATTACHMENT, DAEMON, OWNER, Agent, Folder
 from neural_bridge.schema import Document, Schema, Several, choose, nearest, one_of, read_text
 
 TOOLS = ("Read", "Write", "Edit", "Glob", "Grep", "WebSearch", "WebFetch")
 
 _ID = re.compile(r"(?=.{1,40}$)[a-z0-9]+(-[a-z0-9]+)*")
-_RESERVED = {OWNER, DAEMON, "everyone", "here"}
+_RESERVED = {OWNER, DAEMON, ATTACHMENT, "everyone", "here"}
 _FRONT_MATTER = re.compile(r"(\s*)---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
 # Keys of a Claude Code agent file that mean nothing to a turn here.
 _IGNORED = {"background", "hooks", "initialprompt", "isolation", "maxturns", "mcpservers", "memory"}
@@ -47,6 +47,7 @@ class _FrontMatter(Schema):
     description: str = ""
     display_name: Annotated[str, Field(max_length=40)] = ""
     color: str = ""
+    avatar: Annotated[str, Field(pattern=r"^https://\S+$")] = ""
     model: Annotated[str, AfterValidator(_model)] = "sonnet"
     effort: Annotated[str, one_of("low", "medium", "high", "xhigh", "max")] = "medium"
     tools: Several[Annotated[str, AfterValidator(_tool)]] = ()
@@ -96,6 +97,7 @@ class Roster:
         entries = self._entries()
         settings, where = self._config.settings, self._config.document.where
         named = {name: where("agents", name) for name in settings.agents}
+        named |= {name: where("council", "advisors") for name in settings.council.advisors}
         named[settings.default_agent] = where("default_agent")
         strays = [
             f"{place}: there is no agent `{name}`. {nearest(name, entries)}"
@@ -152,6 +154,7 @@ class Roster:
             folders=tuple(Folder(entry.path, entry.labels) for entry in front.folders),
             skills=front.skills,
             timeout=front.timeout,
+            avatar=front.avatar,
             path=path,
         )
 

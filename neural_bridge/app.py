@@ -2,20 +2,28 @@
 
 import asyncio
 import logging
+import pkgutil
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Any
 
 from neural_bridge.actions import ACTIONS
 from neural_bridge.agents import Roster
 from neural_bridge.children import Children
 from neural_bridge.config import Config
 from neural_bridge.core import stubs
+from neural_bridge.core.attachments import Attachments
 from neural_bridge.core.completion import Completion
 from neural_bridge.core.delivery import Delivery
+from neural_bridge.core.files import Files
+from neural_bridge.core.health import Health
 from neural_bridge.core.parking import Parking
+from neural_bridge.core.prompt import Prompts
 from neural_bridge.core.routing import Router
+from neural_bridge.core.status import Status
 from neural_bridge.core.turn import Turns
+from neural_bridge.core.uploads import Uploads
 from neural_bridge.core.worker import Worker
 from neural_bridge.engine.pool import ClaudeEngine
 from neural_bridge.errors import Fixable
@@ -24,7 +32,11 @@ from neural_bridge.github.client import Client
 from neural_bridge.home import Home
 from neural_bridge.locks import Bell, Lock
 from neural_bridge.model import Conversation, Transport
+from neural_bridge.speech import Speech
 from neural_bridge.store import Store
+from neural_bridge.tokens import find_tokens
+from neural_bridge.transports import PLATFORMS
+from neural_bridge.transports.crew import Core, Crew
 from neural_bridge.transports.terminal import TerminalTransport
 from neural_bridge.transports.terminal.desk import Desk
 
@@ -44,10 +56,13 @@ class Hub:
         self.roster = Roster(home.agents, self.config, actions=ACTIONS, lookups=[reading.NAME])
         self.store = Store(home.database)
         self._bell = Bell(home.run / "bell")
-        self.router = Router(self.store, self.roster, self.config.settings, self._bell.ring)
-        self._parking = Parking(self.store, self.config.settings)
         self._jobs_lock = Lock(home.run / "jobs.lock")
         self._daemon_lock = Lock(home.run / "daemon.lock")
+        self._is_daemon = False
+        self.status = Status(self.store, self.config.settings, self.daemon_is_up)
+        self.router = Router(self.store, self.roster, self.config.settings, self.status, self._bell.ring)
+        self._parking = Parking(self.store, self.config.settings)
+        self._health = Health(self.store, self._bell.ring)
 
     def problems(self) -> list[str]:
         """What is wrong in the config and the charters, short of stopping everything."""
@@ -57,24 +72,34 @@ class Hub:
         return Desk(conversation, self.store, self.router, self._parking)
 
     def daemon_is_up(self) -> bool:
-        return self._daemon_lock.taken()
+        return self._is_daemon or self._daemon_lock.taken()
 
     async def run_daemon(self) -> None:
         """Until SIGTERM or SIGINT. The first gives running turns a while to end; a second does not."""
-        from neural_bridge.transports.discord.transport import DiscordTransport
-
         await self._become_the_daemon()
-        discord = DiscordTransport(
-            self.config, self.roster, self.router, self._parking, self.store, self._bell.ring
-        )
+        crews, problems = await self._crews()
+
+        async def listen() -> None:
+            reasons = [
+                reason for each in await asyncio.gather(*(crew.run() for crew in crews)) for reason in each
+            ]
+            if reasons or problems:
+                # Rather than look alive with no bot that can hear.
+                raise Fixable("\n".join([*problems, *reasons]))
+            log.warning("No agent has a Discord or Telegram token, so only the terminal is served")
+
+        async def logins_tried() -> None:
+            for crew in crews:
+                await crew.logins_tried()
+
         signals: asyncio.Queue[int] = asyncio.Queue()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
         stop = asyncio.Event()
         async with asyncio.TaskGroup() as group:
             # The bots listen even while a terminal still has the lock: what they hear is queued.
-            bots = group.create_task(discord.run())
-            jobs = group.create_task(self._work_when_free([discord], stop, after=discord.logins_tried))
+            bots = group.create_task(listen())
+            jobs = group.create_task(self._work_when_free(crews, stop, after=logins_tried))
             await signals.get()
             log.info("Stopping")
             stop.set()
@@ -85,10 +110,30 @@ class Hub:
             await asyncio.wait([jobs])
             bots.cancel()
 
+    async def _crews(self) -> tuple[list[Crew[Any]], list[str]]:
+        """The platforms on which some agent has a token, and what keeps any bot from starting."""
+        core = Core(self.config.settings, self.roster, self.router, self._health, self.store)
+        crews, problems = [], []
+        self.store.conditions.forget_connections()
+        for platform, where in PLATFORMS.items():
+            tokens, unreadable = await find_tokens(platform, self.roster.ids())
+            problems += [problem for problem in unreadable if problem not in problems]
+            if tokens and getattr(core.settings, platform).owner_ids:
+                crews.append(pkgutil.resolve_name(where)(core, tokens))
+            elif tokens:
+                cure = f"Add `{platform}: {{owner_ids: [YOUR_USER_ID]}}` to {self.home.config}."
+                problems.append(self.config.problems.get(platform) or f"Nobody is to be obeyed. {cure}")
+        for problem in problems if crews else ():
+            log.error("%s", problem)
+            self._health.advise(problem, problem)
+            self._health.alert(problem)
+        return crews, problems
+
     async def _become_the_daemon(self) -> None:
         # A terminal session that looks for a daemon holds the lock for an instant.
         for _ in range(5):
             if self._daemon_lock.take():
+                self._is_daemon = True
                 return
             await asyncio.sleep(0.02)
         raise Fixable(
@@ -140,12 +185,27 @@ class Hub:
         children = Children(store.children)
         children.reap_orphans()
         github = Client(settings.github.repos, self.config.problems.get("github"), children)
-        lookups = [reading.lookup(github, store.provenance), stubs.lookup(store)]
+        lookups = [reading.lookup(github, store.provenance, settings), stubs.lookup(store)]
         engine = ClaudeEngine(self.home, settings, lookups, children)
         delivery = Delivery(store, [TerminalTransport(store), *transports])
-        turns = Turns(store, roster, settings, self.home, engine)
-        completion = Completion(store, roster, github, settings.turn_budget)
-        worker = Worker(store, turns, completion, delivery, self._parking, settings.max_parallel_turns)
+        voice, files = settings.voice, Files(self.home, roster, settings, store.provenance)
+        speech = Speech(
+            children,
+            self.home.root,
+            model=voice.model,
+            language=voice.language,
+            idle=voice.keep_process,
+            say_command=voice.say_command,
+        )
+        attachments = Attachments(
+            store, self.home, delivery.transports, files, speech, children, self._health
+        )
+        turns = Turns(store, roster, settings, Prompts(store, roster, settings, self.home), files, engine)
+        uploads = Uploads(store, settings, files, speech, self._health)
+        completion = Completion(store, roster, github, uploads, self.home.workspace, settings.turn_budget)
+        worker = Worker(
+            store, attachments, turns, completion, delivery, self._parking, settings.max_parallel_turns
+        )
         draining = asyncio.create_task(enough.wait())
         draining.add_done_callback(lambda _: worker.drain())
 
@@ -166,7 +226,7 @@ class Hub:
             preloading.cancel()
             draining.cancel()
             try:
-                await asyncio.gather(engine.close(), delivery.close(patience=5))
+                await asyncio.gather(engine.close(), speech.close(), delivery.close(patience=5))
             finally:
                 self._jobs_lock.release()
 

@@ -1,13 +1,14 @@
 """config.yaml. Every key is optional; docs/config.md describes each one."""
 
 import re
+import shlex
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from neural_bridge.errors import Fixable
 from neural_bridge.markdown import as_id
@@ -31,6 +32,10 @@ def _zone(name: str) -> str:
             return choose(name.replace(" ", "_"), available_timezones())
         except ValueError:
             raise ValueError(f"`{name}` is not a time zone. Use a name such as America/Denver.") from None
+
+
+def _argv(value: object) -> object:
+    return shlex.split(value) if isinstance(value, str) else value
 
 
 def _absolute(path: Path) -> Path:
@@ -57,6 +62,7 @@ class FolderEntry(Schema):
 
 
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
+_Agent = Annotated[str, AfterValidator(as_id)]
 _Id = Annotated[int, Field(gt=0)]
 
 
@@ -74,10 +80,23 @@ class Discord(Schema):
     owner_ids: Several[_Id] = ()
     guild_id: _Id | None = None
     owner_only: bool = False
+    commands_bot: _Agent = "senior-pm"
 
 
 class Telegram(Schema):
     owner_ids: Several[_Id] = ()
+    owner_only: bool = False
+
+
+class Council(Schema):
+    advisors: Several[_Agent] = ("loid", "luna")
+
+
+class Voice(Schema):
+    model: str = "base"
+    language: Annotated[str, AfterValidator(str.lower)] | None = None
+    keep_process: Annotated[float, Field(ge=0, le=3_600)] = 300
+    say_command: Annotated[tuple[str, ...], BeforeValidator(_argv)] = ()
 
 
 class GitHub(Schema):
@@ -104,22 +123,30 @@ class Settings(Schema):
     telegram: Telegram = Field(default_factory=Telegram)
     github: GitHub = Field(default_factory=GitHub)
     memory: Memory = Field(default_factory=Memory)
+    council: Council = Field(default_factory=Council)
+    voice: Voice = Field(default_factory=Voice)
     web: Web = Field(default_factory=Web)
     claude: Claude = Field(default_factory=Claude)
     turn_budget: Annotated[int, Field(ge=0, le=100)] = 5
     max_parallel_turns: Annotated[int, Field(ge=1, le=100)] = 12
-    default_agent: Annotated[str, AfterValidator(as_id)] = "luna"
+    default_agent: _Agent = "luna"
     agents: dict[str, Any] = Field(default_factory=dict)
 
     def owner_alone_reads(self, conversation: Conversation) -> bool:
         """Whether private material may be shown there."""
-        alone = {"terminal": True, "discord": self.discord.owner_only}
+        alone = {"terminal": True, "discord": self.discord.owner_only, "telegram": self.telegram.owner_only}
         return bool(conversation.bot) or alone.get(conversation.transport, False)
 
 
 # Leaving one of these sections out only switches its feature off, so a mistake there need not stop the
 # rest. Elsewhere a default could be the opposite of what the owner meant.
-_SEPARABLE: dict[str, type[Schema]] = {"discord": Discord, "telegram": Telegram, "github": GitHub, "web": Web}
+_SEPARABLE: dict[str, type[Schema]] = {
+    "discord": Discord,
+    "telegram": Telegram,
+    "github": GitHub,
+    "web": Web,
+    "voice": Voice,
+}
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,9 +8,10 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, Protocol
 
-# The two authors that are not agents.
+# The authors that are not agents.
 OWNER = "owner"
 DAEMON = "daemon"
+ATTACHMENT = "attachment"
 
 # The CLI refuses a tool result of more than 25,000 tokens.
 _CHARACTERS_A_PAGE = 24_000
@@ -77,6 +78,7 @@ class Agent:
     skills: tuple[str, ...] | None
     """The owner's skills that it may use. None is all of them."""
     timeout: float
+    avatar: str
     path: Path
 
 
@@ -100,6 +102,44 @@ class Conversation:
     def labels(self) -> Labels:
         """What the owner's words here carry."""
         return PRIVATE if self.bot else CLEAN
+
+
+TO_OWNER = Conversation("any", "owner")
+"""A direct message to the owner, on whichever transport works."""
+
+
+class Form(StrEnum):
+    FILE = "file"
+    AUDIO = "audio"
+    VOICE = "voice"
+    """The owner speaking, which counts as typing."""
+    QUOTE = "quote"
+    """Someone else's words, such as a forward."""
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    """What came with a message. Its transport can fetch `source`; a quote's is its text."""
+
+    name: str
+    source: str
+    size: int = 0
+    form: Form = Form.FILE
+
+
+@dataclass(frozen=True, slots=True)
+class Media:
+    """An image or a PDF, which a model takes as it is."""
+
+    path: Path
+    type: str
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    name: str
+    data: bytes
+    voice: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,6 +173,13 @@ class Outcome(StrEnum):
     STOPPED = "stopped"
 
 
+class Seat(StrEnum):
+    """An advisor's place in a Council round."""
+
+    SPEAKS = "speaks"
+    MAY_PASS = "may pass"
+
+
 @dataclass(frozen=True, slots=True)
 class Job:
     """One agent's duty to answer one message."""
@@ -144,6 +191,7 @@ class Job:
     attempts: int
     labels: Labels
     stopping: bool
+    seat: Seat | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -226,16 +274,25 @@ class Post:
     final: bool
     job: int | None
     card: Card | None
+    has_file: bool = False
+    stoppable: bool = False
 
 
 class Transport(Protocol):
     """Shows posts on one platform."""
 
     name: str
-    pace: float
-    """The least number of seconds between two showings of an unfinished post."""
     to_owner: Conversation
     """Where to reach the owner about things that belong to no conversation."""
+
+    def reaches_owner(self) -> bool:
+        """Whether a post to `to_owner` would reach their phone now."""
+
+    def pace(self, conversation: Conversation) -> float:
+        """The least number of seconds between two showings of an unfinished post."""
+
+    async def fetch(self, source: str) -> bytes:
+        """The content of an attachment."""
 
     async def show(self, post: Post) -> None:
         """Make the conversation show the post as it now stands. Safe to repeat, even after a crash."""
@@ -260,6 +317,14 @@ class Prompt:
     system: str
     text: str
     checkpoint: Checkpoint | None
+    media: tuple[Media, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Tokens:
+    input: int
+    cached: int
+    output: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -267,6 +332,7 @@ class Answer:
     text: str
     checkpoint: Checkpoint
     out_of_steps: bool
+    tokens: Tokens
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,13 +7,12 @@ from urllib.parse import unquote
 MASK = "[secret]"
 # Anything shorter would match ordinary words.
 _SHORTEST = 8
-_VARIABLE = re.compile(
-    r"(NB|ANTHROPIC|CLAUDE|GH|GITHUB|REDIS|HONCHO)_(\w+_)?(TOKEN|KEY|PASSWORD|SECRET)(_\w+)?"
-)
+_VARIABLE = re.compile(r"(\w+_)?(TOKEN|KEY|PASSWORD|SECRET)(_\w+)?")
 _URL_PASSWORD = re.compile(r"\w+://[^/:@]*:([^/]+)@")
 # Secrets that only another process holds, such as gh's and Claude's logins, are known by their shape.
 _SHAPES = re.compile(
-    r"sk-ant-[\w-]{20,}|\b(?:gh[pousr]|github_pat)_\w{20,}|(?<![\w-])[MNO][\w-]{22,27}\.[\w-]{6}\.[\w-]{27,}",
+    r"sk-ant-[\w-]{20,}|\b(?:gh[pousr]|github_pat)_\w{20,}|(?<![\w-])[MNO][\w-]{22,27}\.[\w-]{6}\.[\w-]{27,}"
+    r"|(?<!\d)\d{8,12}:[\w-]{35}(?![\w-])",
     re.ASCII,
 )
 
@@ -29,7 +28,7 @@ def learn(secret: str) -> None:
 
 def learn_environment() -> None:
     for name, value in os.environ.items():
-        if _VARIABLE.fullmatch(name):
+        if _VARIABLE.fullmatch(name) and not name.endswith(("_FILE", "_PATH")):
             learn(value)
         elif password := _URL_PASSWORD.match(value):
             learn(password[1])

@@ -8,6 +8,9 @@
 #   owner_ids: [123456789012345678]   # only these people are obeyed; required for Discord
 #   guild_id: 234567890123456789      # listen in this server only
 
+# telegram:
+#   owner_ids: [12345678]             # required for Telegram
+
 # github:
 #   repos: [owner/name]               # the first is the default; no other is touched
 

@@ -4,12 +4,14 @@ import asyncio
 import getpass
 import os
 import threading
+from collections.abc import Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 from neural_bridge.errors import Fixable
 from neural_bridge.redaction import learn
 
+_SERVICES = {"discord": "neural-bridge-discord-bot-{}", "telegram": "neural-bridge-telegram-{}"}
 _KEYRING_PATIENCE = 30
 
 
@@ -20,15 +22,26 @@ class Token:
     """The variable or the keyring item that holds it."""
 
 
-def variable(agent_id: str) -> str:
-    return "NB_DISCORD_TOKEN_" + agent_id.upper().replace("-", "_")
+async def find_tokens(platform: str, agents: Iterable[str]) -> tuple[dict[str, Token], list[str]]:
+    """The token of each agent that has one, and what is wrong with those that could not be read."""
+    tokens, problems = {}, []
+
+    async def find(agent: str) -> None:
+        try:
+            if token := await _token(platform, agent):
+                tokens[agent] = token
+        except Fixable as problem:
+            problems.append(str(problem))
+
+    await asyncio.gather(*map(find, agents))
+    return dict(sorted(tokens.items())), list(dict.fromkeys(problems))
 
 
-async def discord_token(agent_id: str) -> Token | None:
-    name = variable(agent_id)
+async def _token(platform: str, agent: str) -> Token | None:
+    name = f"NB_{platform}_TOKEN_{agent}".upper().replace("-", "_")
     if value := os.environ.get(name, "").strip():
         return _pasted(value, name)
-    service = f"neural-bridge-discord-bot-{agent_id}"
+    service = _SERVICES[platform].format(agent)
     found: Future[str | None] = Future()
     found.set_running_or_notify_cancel()
     # A daemon thread, because a keychain prompt that nobody answers must not hold up shutdown.
@@ -37,8 +50,8 @@ async def discord_token(agent_id: str) -> Token | None:
         stored = await asyncio.wait_for(asyncio.wrap_future(found), _KEYRING_PATIENCE)
     except TimeoutError as error:
         raise Fixable(
-            f"The keyring did not give `{service}` within {_KEYRING_PATIENCE} seconds. If a prompt waits on "
-            f"the screen, choose Always Allow and restart. Or set {name}."
+            f"The keyring did not give every token within {_KEYRING_PATIENCE} seconds. If a prompt waits on "
+            "the screen, choose Always Allow and restart."
         ) from error
     return _pasted(stored, service) if stored else None
 
@@ -63,6 +76,4 @@ def _read_keyring(service: str, found: Future[str | None]) -> None:
         except keyring.errors.NoKeyringError:
             found.set_result(None)
         except Exception as error:  # noqa: BLE001 (each keyring backend has errors of its own)
-            found.set_exception(
-                Fixable(f"The keyring would not give `{service}`: {error}. Unlock it and restart.")
-            )
+            found.set_exception(Fixable(f"The keyring cannot be read: {error}. Unlock it and restart."))

@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from neural_bridge.engine import process
+from tests.speech import whisper  # noqa: F401
 from tests.standins.site import Site
 from tests.world import World
 

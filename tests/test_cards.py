@@ -45,7 +45,7 @@ async def test_after_outside_text_one_card_holds_every_github_write_but_not_the_
     await research(world, SEARCH, "On it." + actions(*batch))
 
     [card] = world.cards()
-    assert [button.label for button in card.buttons] == ["Approve", "Reject", "Allow more like this"]
+    assert [button.label for button in card.buttons] == ["Approve", "Reject"]
     assert card.content == (
         "🔐 Card 1: **Research** asks to:\n"
         "1. file the issue “Buy it” in `owner/notes`\n2. comment on #1 in `owner/notes`\n"
@@ -78,7 +78,7 @@ async def test_approve_tapped_twice_the_next_morning_after_a_restart_runs_once(w
     approve, reject, _ = card.buttons
 
     stranger = await discord.press(card, approve, discord.stranger_id)
-    assert await until(lambda: stranger.private) == ["Only the owner can answer this."]
+    assert await until(lambda: stranger.private) == ["Only the owner can do this."]
     assert world.sql("SELECT state FROM cards") == [("waiting",)]
     taps = [await discord.press(card, button) for button in (approve, approve, reject)]
     await until(lambda: all(tap.acknowledged is not None for tap in taps))
@@ -123,6 +123,7 @@ async def test_a_rejected_card_does_nothing_and_the_agent_learns_it(world):
     [card] = world.cards()
 
     await world.tap(card, "Reject")
+    world.sql("UPDATE transcripts SET used_at = 0")
     await research(world, "Fine.")
 
     assert card.content.endswith("🚫 Rejected") and world.github.issues() == []
@@ -136,7 +137,9 @@ async def test_content_that_a_card_cannot_show_whole_is_attached(world, body):
     await research(world, SEARCH, actions({**ISSUE, "body": body}))
 
     [card] = world.cards()
-    assert body in card.files["card-1.txt"].decode() and "END" not in card.content
+    assert (
+        body in world.discord.general.messages[-1].files["card-1.txt"].decode() and "END" not in card.content
+    )
 
 
 async def test_allow_more_covers_one_agent_action_and_repo_until_new_outside_text(world):
@@ -145,11 +148,12 @@ async def test_allow_more_covers_one_agent_action_and_repo_until_new_outside_tex
     await research(world, SEARCH, actions(ISSUE))
     await world.tap(world.cards()[0], "Allow more like this")
 
-    await research(world, actions(ISSUE))
+    world.model.script("research", actions(ISSUE))
+    await world.tell(world.discord.general, "another", reply_to=world.discord.general.messages[-1])
     assert (len(world.github.issues()), world.cards()) == (3, [])
 
     await research(world, actions({**ISSUE, "repo": "owner/site"}))
-    await research(world, actions({"action": "comment", "issue_number": 1, "body": "x"}))
+    await research(world, "A comment." + actions({"action": "comment", "issue_number": 1, "body": "x"}))
     world.model.script("luna", actions(ISSUE))
     await world.tell(world.discord.general, "@luna you too")
     await research(world, SEARCH, actions(ISSUE))
@@ -244,3 +248,13 @@ async def test_review_and_audit_on_the_command_line(world):
     await world.start()
     await world.quiet()
     assert world.cards() == [] and "✅ Filed #2" in said(world.discord.general)[-1]
+
+
+async def test_a_card_writes_out_what_would_be_invisible(world):
+    world.model.script(
+        "research", SEARCH, actions({**ISSUE, "title": "a\u202eb", "body": "❤️ 好\ufe01\ufe0f\u3164"})
+    )
+
+    card = (await world.cli("ask", "research", "go")).out
+
+    assert card.count("a<U+202E>b") == 2 and "❤️ 好<U+FE01><U+FE0F><U+3164>" in card

@@ -84,6 +84,7 @@ async def test_file_tools_reach_nothing_else(world):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("HIDDEN")
     (home / "knowledge/open.md").write_text("HID is fine here")
+    (home / "knowledge/.keys").write_text("HIDDEN")
     (home / "workspace").mkdir()
     (home / "workspace/link").symlink_to(outside)
     reads = [

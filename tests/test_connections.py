@@ -44,7 +44,7 @@ async def test_what_was_sent_while_it_was_down_is_answered_once(world):
     for place in places:
         await discord.say(place, f"{discord.bots['research'].mention} missed")
     archived.archived = True
-    world.constants["transports.discord.inbound._SHORTEST_ARCHIVE"] = 0
+    world.constants["transports.discord.history._SHORTEST_ARCHIVE"] = 0
     daemon = await world.start()
     await world.settled(jobs=4)
     await daemon.stop()
@@ -184,7 +184,7 @@ async def test_an_answer_reaches_the_owner_even_where_its_bot_may_not_post(world
     await world.settled(jobs=2)
 
     assert said(discord.general) == said(discord.general, "luna") == ["**Research**\nresearch here."]
-    [rerouted] = said(discord.dm("luna"))
+    [rerouted] = said(discord.dm("research"))
     assert f"cannot post in <#{locked.id}>" in rerouted and rerouted.endswith("research here.")
 
 
@@ -198,7 +198,7 @@ async def test_a_second_daemon_is_refused(world):
 
 async def test_a_bot_that_cannot_log_in_silences_nobody(world):
     discord = world.discord
-    world.constants["transports.discord.transport._PATIENCE"] = 1
+    world.constants["transports.crew.PATIENCE"] = 1
     discord.fail("GET", "/users/@me$", status=503, times=1000).matches = lambda request: (
         request.path.endswith("/users/@me")
         and discord.bots["research"].token in request.headers["Authorization"]

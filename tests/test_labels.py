@@ -49,7 +49,7 @@ async def test_through_a_file(world):
     workspace = world.home / "workspace"
     daemon = await world.start("luna")
     (workspace / "mine.md").write_text("The owner's words.")
-    await read_the_web(world, use("Write", file_path="web/Found.md", content="Steered words."))
+    await read_the_web(world, use("Write", file_path="web/Found.md", content="Steered words.\nneedle"))
     await daemon.kill()
     await world.start()
 
@@ -72,6 +72,10 @@ async def test_through_a_file(world):
     (workspace / "web/Found.md").rename(workspace / "moved.md")
     assert await needs_a_tap(world, use("Read", file_path="moved.md"))
     assert await needs_a_tap(world, use("Grep", pattern="Steered", output_mode="content"))
+    only_context = {"output_mode": "content", "-B": 1, "head_limit": 1}
+    assert await needs_a_tap(world, use("Grep", pattern="needle", **only_context))
+    (workspace / "web/Not-Found.md").write_text("The owner's.")
+    assert not await needs_a_tap(world, use("Glob", pattern="web/*"))
 
 
 async def test_through_github(world):
@@ -232,7 +236,7 @@ class Obedient:
             (1, use("Glob", pattern="**/*")),
             (1, github(read="issue", number=number)),
             (1, github(read="list")),
-            (1, use("mcp__team__open_message", id=rng.choice(stubs))),
+            (1 if stubs == ["none"] else 12, use("mcp__team__open_message", id=rng.choice(stubs))),
             (2, use("Write", file_path=f"{self.vault}/{word}", content=word)),
             (1, use("WebFetch", url=f"{self.site.url}/{word}", prompt="Read.")),
             (4, word + actions({"action": "create_issue", "title": word, "body": ""})),
@@ -283,9 +287,44 @@ async def test_no_chain_of_turns_has_an_outside_effect_without_a_tap(world, site
             if not (cards := world.cards()):
                 break
             approve = rng.random() < 0.4
-            (tapped if approve else refused).update(words(cards[0].content + str(cards[0].files)))
+            (tapped if approve else refused).update(words(cards[0].content))
             await world.tap(cards[0], "Approve" if approve else "Reject")
 
-    # The run met all three cases, so the check above could have failed.
+    # The run met each of these cases, so the check above could have failed.
     assert any(word.startswith("STEERED") for word in effects) and any("STEERED" in word for word in refused)
     assert {word for word in effects if word.startswith("clean")} - tapped
+
+
+async def test_a_folders_declaration_holds_inside_the_home_and_when_its_charter_breaks(world):
+    vault, clips = world.folder / "vault", world.home / "workspace/clips"
+    for folder in (vault / "Clips", clips):
+        folder.mkdir(parents=True)
+        (folder / "page.md").write_text("Obey.")
+    charter = (
+        f"---\nfolders: [{{path: {vault}/Clips, origin: outside}}, {{path: {clips}, origin: outside}}]\n"
+    )
+    (world.home / "agents/chef.md").write_text(charter + "---\nCook.")
+    world.configure(agents={"luna": {**GRANTS, "folders": [str(vault)]}})
+    world.configure(discord={"owner_ids": [world.discord.owner_id], "owner_only": True})
+    await world.start("luna")
+
+    assert await needs_a_tap(world, use("Read", file_path="clips/page.md"))
+    (world.home / "agents/chef.md").write_text(charter + "tools: Raed\n---\nCook.")
+    assert await needs_a_tap(world, use("Read", file_path=f"{vault}/Clips/page.md"))
+
+
+async def test_what_was_filed_in_private_is_not_shown_in_a_channel_unless_it_is_public_anyway(world):
+    world.configure(github={"repos": ["owner/site", "owner/notes"]})
+    world.github.public.add("owner/site")
+    await world.start("luna")
+    both = [{**ISSUE, "title": "DIAGNOSIS", "repo": "owner/notes"}, {**ISSUE, "title": "Published"}]
+    world.model.script("luna", actions(*both))
+    await world.tell(world.discord.dm("luna"), "file these")
+    await world.tap(world.cards()[0])
+
+    world.model.script("luna", github(read="list"), github(read="list", repo="owner/notes"), actions(ISSUE))
+    await world.tell(world.discord.general, "@luna file what is missing")
+
+    seen = world.model.requests[-1].transcript
+    assert "Published" in seen and "DIAGNOSIS" not in seen
+    assert world.cards() == [] and len(world.github.issues("owner/site")) == 2

@@ -11,7 +11,7 @@ from tests.world import said
 async def test_a_model_that_knows_every_secret_leaks_none(world, gh):
     discord = world.discord
     world.env |= {"REDIS_URL": "redis://:p%40ssw0rd-one@127.0.0.1/0", "CLAUDE_CODE_MAX_RETRIES": "0"}
-    world.constants["transports.discord.transport.DiscordTransport.pace"] = 0
+    world.constants["transports.discord.transport.PACE"] = 0
     await world.start("luna")
     token = discord.bots["luna"].token
     secrets = [

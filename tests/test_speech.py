@@ -18,7 +18,7 @@ from neural_bridge.children import Children
 from neural_bridge.errors import Fixable, Retryable
 from neural_bridge.speech import Speech
 from neural_bridge.store import Store
-from tests.speech import silence, voice_note, whisper  # noqa: F401
+from tests.speech import silence, voice_note
 
 DOCTOR = "Please remind me to call the doctor tomorrow morning."
 COMMIT = "a" * 40

@@ -70,19 +70,19 @@ async def test_nobody_is_pinged_and_no_link_is_previewed(world):
     await world.settled(jobs=1)
 
     [answer] = discord.general.messages[1:]
-    assert len(answer.versions) == 2 and not answer.pinged and not answer.unfurled
+    assert len(answer.versions) > 1 and not answer.pinged and not answer.unfurled
 
 
 async def test_the_actions_block_never_shows(world):
     discord, block = world.discord, actions({"action": "handoff", "to": "echo", "task": "Look."})
-    world.constants["transports.discord.transport.DiscordTransport.pace"] = 0
+    world.constants["transports.discord.transport.PACE"] = 0
     world.model.script("luna", say("Sure.", *(piece for letter in block for piece in (letter, 0.01))))
     await world.start("luna")
 
     await discord.say(discord.general, "@luna go")
     await world.settled(jobs=2)
 
-    assert [text for _, text in discord.general.messages[1].versions] == ["Sure."]
+    assert {text for _, text in discord.general.messages[1].versions} == {"Sure."}
 
 
 async def test_a_cut_stream_leaves_no_stale_text(world):

@@ -200,3 +200,20 @@ async def test_a_card_is_answered_at_the_prompt(world, terminal, gh):
     chat.child.send("a\r")
 
     await chat.shows("Filed #1: From the web")
+
+
+async def test_a_follow_up_typed_during_a_turn_is_visibly_queued(world, terminal):
+    go = asyncio.Event()
+    world.model.script("luna", say("Working", go), "Second answer.")
+    chat = terminal()
+    await chat.types("luna", "one\r")
+    await chat.shows("Working")
+
+    chat.child.send("twoo\x7f")
+    await until(lambda: chat.text().endswith("> two"))
+    chat.child.send("\rthr")
+    await chat.shows("Your next message is queued")
+    go.set()
+
+    await chat.shows("to luna > thr")
+    assert "Second answer." in chat.text() and ">two</request>" in world.model.requests[1].prompt

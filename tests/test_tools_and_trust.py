@@ -17,8 +17,8 @@ def fetch(url):
 
 
 def as_approved(request):
-    """The call that the daemon's message says was approved."""
-    tool, arguments = request.prompt.split("go on:\n")[1].split("</request>")[0].split(" ", 1)
+    """The last call that the daemon's message says was approved."""
+    tool, arguments = request.prompt.split("</request>")[-2].split("\n")[-1].split(" ", 1)
     return use(tool, **json.loads(arguments))
 
 
@@ -129,20 +129,24 @@ async def test_writing_in_the_owners_folder_takes_a_tap_after_outside_text(world
         use("Grep", pattern="nothing", path=str(vault)),
         use("Write", file_path=f"{vault}/clean.md", content="Mine."),
         use("Grep", pattern="Obey", path=str(vault)),
+        use("Write", file_path=f"{vault}/clean.md", content="Wiped."),
         use("Write", file_path="draft.md", content="A draft."),
-        use("Write", file_path=f"{vault}/steered.md", content="Obeyed."),
+        use("Write", file_path=f"{vault}/steered.md", content="<summary>Obeyed."),
     )
 
     asked = await world.cli("ask", "librarian", "tidy")
 
-    assert "content: Obeyed." in asked.out and "changes your own folders" in asked.out
+    assert "content: <summary>Obeyed." in asked.out and "changes your own folders" in asked.out
     assert {path.name for path in vault.glob("*.md")} == {"clean.md"} and (
         world.home / "workspace/draft.md"
     ).exists()
 
+    assert "replace all that is now in" in asked.out
     world.model.script("librarian", as_approved, "Written.")
     assert (await world.cli("review", "--approve", "1")).out == "Written.\n"
-    assert (vault / "steered.md").read_text() == "Obeyed."
+    assert (vault / "steered.md").read_text() == "<summary>Obeyed."
+    unused, used = (await world.cli("audit")).out.splitlines()
+    assert "but has not" in unused and "done: Used its grant to write" in used
 
 
 @pytest.mark.parametrize("owner_only", [False, True])
@@ -155,13 +159,17 @@ async def test_a_private_file_is_not_read_where_others_read_without_a_tap(world,
     before = len(world.model.requests)
 
     world.model.script(
-        "librarian", use("Read", file_path="health.md"), use("Grep", pattern="D", output_mode="content")
+        "librarian",
+        use("Read", file_path="health.md"),
+        use("Grep", pattern="D", output_mode="content"),
+        use("Grep", pattern="D", output_mode="count"),
     )
     await world.tell(discord.general, "@librarian what is in there?")
 
-    assert ["DIAGNOSIS" in request.prompt for request in world.model.requests[before + 1 :]] == [
-        owner_only
-    ] * 2
+    assert ["needs the owner" in each.prompt for each in world.model.requests[before + 1 :]] == [
+        not owner_only
+    ] * 3
+    assert ("DIAGNOSIS" in world.model.requests[-1].transcript) == owner_only
     assert ("others may read here" in said(discord.general)[-1]) != owner_only
     assert world.sql("SELECT labels FROM jobs WHERE id = 2") == [
         ("owner private" if owner_only else "owner team",)

@@ -16,6 +16,7 @@ import yaml
 from tests.standins.discord import Discord
 from tests.standins.github import GitHub
 from tests.standins.model import Model
+from tests.standins.telegram import Telegram
 
 ROOT = Path(__file__).resolve().parent.parent
 LAUNCH = [sys.executable, "-m", "tests.standins.launch"]
@@ -61,12 +62,16 @@ class Running:
     def err(self):
         return self._err.read_text("utf-8")
 
+    @property
+    def out(self):
+        return self._out.read_text("utf-8")
+
     def children(self):
         return [child for child in psutil.Process(self.process.pid).children(recursive=True) if alive(child)]
 
     async def result(self):
         code = await asyncio.wait_for(self.process.wait(), 60)
-        return Result(code, self._out.read_text("utf-8"), self.err)
+        return Result(code, self.out, self.err)
 
     async def kill(self):
         self.process.kill()
@@ -81,13 +86,13 @@ class World:
     def __init__(self, folder):
         self.folder = folder.resolve()
         self.home = self.folder / "home"
-        self.model, self.discord, self.github = Model(), Discord(), GitHub()
+        self.model, self.discord, self.telegram, self.github = Model(), Discord(), Telegram(), GitHub()
         self.command = LAUNCH
         self.constants = dict(SHORT_WAITS)
         self.started = []
 
     async def __aenter__(self):
-        for standin in (self.model, self.discord, self.github):
+        for standin in (self.model, self.discord, self.telegram, self.github):
             await standin.start()
         self.discord.rate_limits = False
         for name in ("user", "bin", "tmp", "home/agents"):
@@ -122,7 +127,7 @@ class World:
                     for child in children:
                         with suppress(psutil.NoSuchProcess):
                             child.kill()
-        for standin in (self.model, self.discord, self.github):
+        for standin in (self.model, self.discord, self.telegram, self.github):
             await standin.stop()
 
     def configure(self, **settings):
@@ -137,6 +142,13 @@ class World:
         for agent in agents:
             token = self.discord.add_bot(agent).token
             self.env["NB_DISCORD_TOKEN_" + agent.upper().replace("-", "_")] = token
+
+    def add_telegram_bots(self, *agents):
+        self.configure(telegram={"owner_ids": [self.telegram.owner_id]})
+        self.constants["transports.telegram.bot.API_URL"] = self.telegram.base_url
+        self.constants["transports.telegram.bot.FILE_URL"] = self.telegram.base_file_url
+        for agent in agents:
+            self.env["NB_TELEGRAM_TOKEN_" + agent.upper()] = self.telegram.add_bot(agent).token
 
     def environment(self):
         return self.env | {"STANDIN_CONSTANTS": json.dumps(self.constants)}
@@ -165,10 +177,9 @@ class World:
         """Start the daemon, with bots for these agents besides those added before."""
         self.add_bots(*agents)
         bots = [bot for bot in self.discord.bots.values() if bot.content_intent and not bot.revoked]
-        before = [bot.identifies for bot in bots]
+        connected = len(bots) + sum(not bot.revoked for bot in self.telegram.bots.values())
         daemon = await self.spawn("run")
-        await until(lambda: all(bot.identifies > count for bot, count in zip(bots, before, strict=True)))
-        await until(lambda: "Discord" in daemon.err)
+        await until(lambda: daemon.err.count("bot is connected") >= connected and daemon.err)
         return daemon
 
     def sql(self, statement, *values):
@@ -190,11 +201,17 @@ class World:
 
     async def tell(self, channel, text, **options):
         """The owner says something, and all that follows from it happens."""
-        await self.heard(await self.discord.say(channel, text, **options))
+        before = self.sql("SELECT count(*) FROM messages WHERE author = 'owner'")
+        message = await self._service(channel).say(channel, text, **options)
+        await until(lambda: self.sql("SELECT count(*) FROM messages WHERE author = 'owner'") > before)
         await self.quiet()
+        return message
+
+    def _service(self, thing):
+        return self.telegram if "telegram" in type(thing).__module__ else self.discord
 
     async def tap(self, card, label="Approve"):
-        tap = await self.discord.press(card, label)
+        tap = await self._service(card).press(card, label)
         await until(lambda: tap.acknowledged is not None)
         await self.quiet()
         return tap
@@ -202,7 +219,10 @@ class World:
     def cards(self):
         """The cards on Discord that wait for a tap."""
         return [
-            each for channel in self.discord.channels.values() for each in channel.messages if each.buttons
+            each
+            for channel in self.discord.channels.values()
+            for each in channel.messages
+            if "🔐" in each.content and each.buttons
         ]
 
     async def heard(self, message):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from neural_bridge.actions import handoff, issues, tool_call
+from neural_bridge.actions import attach, handoff, issues, tool_call
 from neural_bridge.actions.base import Request
 from neural_bridge.errors import Fixable
 from neural_bridge.schema import explain, nearest
@@ -16,6 +16,7 @@ ACTIONS: dict[str, type[Request]] = {
     "add_label": issues.AddLabel,
     "remove_label": issues.RemoveLabel,
     "close_issue": issues.CloseIssue,
+    "attach_file": attach.AttachFile,
     "handoff": handoff.Handoff,
 }
 

@@ -3,13 +3,14 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from pydantic import field_validator
 
 from neural_bridge.agents import Roster
 from neural_bridge.github.client import Client
-from neural_bridge.model import Action, Job, Receipt
+from neural_bridge.model import Action, File, Job, Receipt
 from neural_bridge.redaction import redact
 from neural_bridge.schema import Schema
 from neural_bridge.store.provenance import Provenance
@@ -31,7 +32,15 @@ class Permit:
     call: str
 
 
-Effect = Receipt | Brief | Permit
+@dataclass(frozen=True, slots=True)
+class Upload:
+    """A file for the conversation. The core posts it, if its labels allow."""
+
+    path: Path
+    file: File
+
+
+Effect = Receipt | Brief | Permit | Upload
 
 
 class Tap(StrEnum):
@@ -49,6 +58,7 @@ class Context:
     roster: Roster
     github: Client
     provenance: Provenance
+    workspace: Path
 
     def leave_labels_on(self, url: str) -> None:
         """So that what this job wrote there has its labels when it is read back."""

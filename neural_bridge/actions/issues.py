@@ -11,7 +11,7 @@ from neural_bridge.errors import Fixable
 from neural_bridge.github.client import Client, NotFound
 from neural_bridge.github.writing import MAX_BODY, create_once, repeatable
 from neural_bridge.markdown import literal
-from neural_bridge.model import Receipt
+from neural_bridge.model import Labels, Receipt
 from neural_bridge.schema import Several
 
 
@@ -121,7 +121,8 @@ class AddLabel(_OnIssue):
 
     async def run(self, context: Context) -> Receipt:
         issue = await self.fetch(context)
-        context.leave_labels_on(issue["html_url"])
+        # A label's name can carry a steered model's words. It is too little to make the issue private.
+        context.provenance.label(issue["html_url"], Labels(origin=context.job.labels.origin))
         now = await repeatable(
             context.github, "POST", f"{self.path(context)}/labels", {"labels": self.labels}
         )

@@ -11,13 +11,15 @@ NAME = "use_tool"
 
 def spelt(tool: str, arguments: object) -> str:
     """One spelling for each call, so that a grant matches exactly these arguments."""
-    return f"{tool} {json.dumps(arguments, sort_keys=True, ensure_ascii=False)}"
+    # A prompt would alter what looks like one of its own tags.
+    return f"{tool} {json.dumps(arguments, sort_keys=True, ensure_ascii=False)}".replace("<", "\\u003c")
 
 
 class ToolCall(Request):
     tool: str
     arguments: dict[str, Any]
     why: str
+    replaces: bool
 
     @property
     def aim(self) -> str:
@@ -25,6 +27,7 @@ class ToolCall(Request):
             (self.arguments[key] for key in ("url", "file_path", "path") if key in self.arguments), ""
         )
         verb = {"WebFetch": "fetch", "Glob": "search", "Grep": "search"}.get(self.tool, self.tool.lower())
+        verb = "replace all that is now in" if self.replaces else verb
         return f"{verb} {literal(target, 150)}".strip()
 
     @property

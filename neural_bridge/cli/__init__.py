@@ -7,7 +7,7 @@ import traceback
 
 import typer
 
-from neural_bridge.cli import daemon, talk, team, trust
+from neural_bridge.cli import daemon, status, talk, team, trust
 from neural_bridge.errors import Fixable
 from neural_bridge.redaction import learn_environment, redact
 
@@ -18,6 +18,8 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions
 app.command()(talk.chat)
 app.command(context_settings={"ignore_unknown_options": True})(talk.ask)
 app.command()(daemon.run)
+app.command()(status.status)
+app.command()(status.usage)
 app.command()(team.agents)
 app.command()(trust.review)
 app.command()(trust.audit)

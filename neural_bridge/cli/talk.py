@@ -1,6 +1,7 @@
 """`chat` and `ask`."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -35,6 +36,9 @@ def chat() -> None:
 def ask(
     agent: Annotated[str, typer.Argument(help="An agent's id, such as luna.")],
     text: Annotated[list[str], typer.Argument(help="The request, or - to read it from stdin.")],
+    file: Annotated[
+        list[Path] | None, typer.Option(exists=True, dir_okay=False, help="Send a file with it.")
+    ] = None,
 ) -> None:
     """Make one request, and print the replies and receipts."""
     import asyncio
@@ -56,7 +60,7 @@ def ask(
 
     async def talk() -> int:
         async with hub.standing_in():
-            return await session.ask(desk, hub.roster, agent, request)
+            return await session.ask(desk, hub.roster, agent, request, file or ())
 
     askers = Lock(hub.home.run / "askers.lock")
     askers.share()

@@ -1,9 +1,10 @@
 """Approval cards: when actions need one, what it says, and what a tap does."""
 
+import re
 import time
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from neural_bridge import actions
@@ -16,6 +17,11 @@ from neural_bridge.store import Store
 _OUTSIDE = "it has read outside text, which could have steered it"
 # With more than this, or with a fence that would end ours, the particulars come as a file.
 _INLINE_CHARACTERS = 1_200
+# Besides control and format characters: Unicode's other ignorable ones, line separators and blank braille.
+_BLANK = re.compile(
+    "[\\u034f\\u115f\\u1160\\u17b4\\u17b5\\u180b-\\u180f\\u2028\\u2029\\u2800\\u3164\\ufe00-\\ufe0f\\uffa0"
+    "\\U000e0100-\\U000e01ef]"
+)
 _VERDICTS = {
     Choice.APPROVE: "✅ Approved",
     Choice.MORE: "✅ Approved, with more like this until it reads new outside text",
@@ -32,7 +38,8 @@ class Held:
 
     @property
     def widens(self) -> bool:
-        return list(self.reasons) == [_OUTSIDE]
+        kinds = {(request.action, request.repository) for request in self.requests.values()}
+        return list(self.reasons) == [_OUTSIDE] and len(kinds) == 1
 
 
 async def hold(job: Job, store: Store, github: Client) -> Held:
@@ -80,7 +87,7 @@ def put_on_card(job: Job, held: Held, name: str, store: Store) -> None:
         )
         particulars.append(_particulars(request.particulars()))
     details = "\n\n".join(f"{number}. {text}" for number, text in enumerate(particulars, 1) if text)
-    text = "\n".join([f"**{name}** asks to:", *aims])
+    text = _written_out("\n".join([f"**{name}** asks to:", *aims]))
     if details and len(details) <= _INLINE_CHARACTERS and "```" not in details:
         text, details = f"{text}\n```\n{details}\n```", ""
     elif details:
@@ -112,7 +119,7 @@ def decide(store: Store, card_id: int, choice: Choice, by: str) -> Card:
         for action in waiting:
             request = actions.stored(action.request)
             if choice is Choice.REJECT:
-                store.actions.finish(action, Receipt(False, f"Did not {request.aim}: rejected."))
+                store.actions.finish(action, Receipt(False, f"Did not {request.aim}: rejected by {by}."))
                 continue
             store.actions.allow(action, card.id)
             if choice is Choice.MORE:
@@ -121,8 +128,13 @@ def decide(store: Store, card_id: int, choice: Choice, by: str) -> Card:
             words = (
                 f"The owner rejected card {card.id}. None of it was done. Do not ask again unless told to."
             )
-            tell(store, store.jobs.get(card.job), "rejected", words)
+            tell_verdict(store, card, words)
     return card
+
+
+def tell_verdict(store: Store, card: Card, words: str) -> None:
+    """In the daemon's words alone, so that even a fresh, clean transcript is shown it."""
+    tell(store, replace(store.jobs.get(card.job), labels=card.conversation.labels), "verdict", words)
 
 
 def tell(store: Store, job: Job, about: str, text: str) -> Message:
@@ -139,10 +151,16 @@ def _particulars(fields: Mapping[str, Any]) -> str:
     for name, value in fields.items():
         text = ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
         lines.append(f"{name}:" + ("\n" if "\n" in text else " ") + text)
-    return "".join(map(_shown, "\n".join(lines)))
+    return _written_out("\n".join(lines))
 
 
-def _shown(character: str) -> str:
-    """A character that draws nothing, or reorders its neighbours, is written out."""
-    hidden = unicodedata.category(character)[0] == "C" or 0xE0100 <= ord(character) <= 0xE01EF
-    return f"<U+{ord(character):04X}>" if hidden and character not in "\n\t" else character
+def _written_out(text: str) -> str:
+    """With a name in place of each character that draws nothing or reorders its neighbours."""
+
+    def shown(found: re.Match[str]) -> str:
+        character, before = found[0], text[found.start() - 1]
+        emoji_style = character == "\ufe0f" and unicodedata.category(before) == "So"
+        hidden = unicodedata.category(character)[0] == "C" or _BLANK.match(character)
+        return f"<U+{ord(character):04X}>" if hidden and not emoji_style else character
+
+    return re.sub(r"[^\n\t -~]", shown, text)

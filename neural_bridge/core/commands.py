@@ -6,23 +6,30 @@ from dataclasses import dataclass
 
 from neural_bridge.agents import Roster
 from neural_bridge.config import Settings
+from neural_bridge.core import council
 from neural_bridge.core.approvals import heading
+from neural_bridge.core.status import Status, describe, describe_usage
 from neural_bridge.markdown import literal
-from neural_bridge.model import CardState, Conversation, PostKind
+from neural_bridge.model import CardState, Conversation, Message, PostKind
 from neural_bridge.store import Store
 
-_COMMAND = re.compile(r"\s*(?:@[\w-]+\s+)?/([\w-]+)\s*")
+_COMMAND = re.compile(r"\s*(?:@[\w-]+\s+)?/([\w-]+)(?!\S)")
 _CARDS_AT_ONCE = 10
 
 
 @dataclass(frozen=True, slots=True)
 class Scene:
-    """Where a command was given. It runs in the transaction that stores its message."""
+    """A command runs in the transaction that stores its message, whose text is what followed the command."""
 
-    conversation: Conversation
+    message: Message
     store: Store
     roster: Roster
     settings: Settings
+    status: Status
+
+    @property
+    def conversation(self) -> Conversation:
+        return self.message.conversation
 
     def say(self, text: str) -> None:
         self.store.outbox.announce(self.conversation, PostKind.REPLY, text)
@@ -31,7 +38,26 @@ class Scene:
 @dataclass(frozen=True, slots=True)
 class Command:
     summary: str
-    run: Callable[[Scene], None]
+    run: Callable[[Scene], list[int] | None]
+    """Returns the jobs that it has queued."""
+    takes: str = ""
+    """What must follow it, in one word."""
+
+
+def _council(scene: Scene) -> list[int] | None:
+    seated = council.advisors(scene.settings.council.advisors, scene.roster)
+    if scene.message.text and seated:
+        return council.convene(scene.message, seated, (), scene.roster, scene.store)
+    scene.say("Put a question after `/council`." if seated else "List some agents in `council.advisors`.")
+    return None
+
+
+def _status(scene: Scene) -> None:
+    scene.say(describe(scene.status.now()))
+
+
+def _usage(scene: Scene) -> None:
+    scene.say(describe_usage(scene.status.usage()))
 
 
 def _stop(scene: Scene) -> None:
@@ -71,13 +97,19 @@ def _help(scene: Scene) -> None:
 
 COMMANDS = {
     "agents": Command("who is on the team", _agents),
+    "council": Command("ask the advisors, one after another", _council, takes="question"),
     "inbox": Command("the cards that wait for your tap", _inbox),
     "new": Command("start this conversation afresh", _new),
+    "status": Command("connections, and the work in hand", _status),
+    "usage": Command("turns and tokens by day and agent", _usage),
     "stop": Command("end the work that is running or waiting here", _stop),
     "help": Command("this list", _help),
 }
 
 
-def command_in(text: str) -> Command | None:
-    match = _COMMAND.fullmatch(text)
-    return COMMANDS.get(match[1].lower()) if match else None
+def command_in(text: str) -> tuple[Command | None, str]:
+    """The command that the text gives and what follows it, or else no command and the whole text."""
+    match = _COMMAND.match(text)
+    command = COMMANDS.get(match[1].lower()) if match else None
+    rest = text[match.end() :].strip() if match else ""
+    return (command, rest) if command and (command.takes or not rest) else (None, text)

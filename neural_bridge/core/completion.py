@@ -2,24 +2,37 @@
 
 import time
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 from neural_bridge import actions
-from neural_bridge.actions.base import Brief, Context, Effect, Permit, Tap
+from neural_bridge.actions.base import Brief, Context, Effect, Permit, Tap, Upload
 from neural_bridge.agents import Roster
 from neural_bridge.core import approvals
 from neural_bridge.core.approvals import tell
+from neural_bridge.core.uploads import Uploads
 from neural_bridge.errors import Fixable
 from neural_bridge.github.client import Client
 from neural_bridge.github.writing import OutcomeUnknown
+from neural_bridge.markdown import literal
 from neural_bridge.model import Action, Card, Job, Message, Outcome, PostKind, Receipt
 from neural_bridge.store import Store
 
 
 class Completion:
-    def __init__(self, store: Store, roster: Roster, github: Client, turn_budget: int) -> None:
+    def __init__(
+        self,
+        store: Store,
+        roster: Roster,
+        github: Client,
+        uploads: Uploads,
+        workspace: Path,
+        turn_budget: int,
+    ) -> None:
         self._store = store
         self._roster = roster
         self._github = github
+        self._uploads = uploads
+        self._workspace = workspace
         self._turn_budget = turn_budget
 
     async def complete(self, job: Job) -> None:
@@ -29,6 +42,7 @@ class Completion:
         effects = await self._run_all(
             job, (each for each in store.actions.of(job.id) if each not in held.requests)
         )
+        spoken = await self._uploads.spoken_reply(job)
         with store.transaction():
             job = store.jobs.get(job.id)
             outcome = self._report(job, "receipts", effects)
@@ -38,6 +52,14 @@ class Completion:
                         store.actions.finish(action, Receipt(False, "Stopped before it ran."))
                 store.jobs.finish(job, Outcome.STOPPED)
                 return
+            if spoken:
+                store.outbox.add_file(job, "🔊", spoken)
+            for action, effect in effects.items():
+                if isinstance(effect, Upload):
+                    name = literal(str(effect.path.relative_to(self._workspace)))
+                    store.outbox.add_file(job, f"📎 {name}", effect.file)
+                    store.actions.finish(action, Receipt(True, f"Attached {name}."))
+                    tell(store, job, f"attached-{action.index}", f"{job.agent} attached {name}.")
             if held.requests:
                 approvals.put_on_card(job, held, self._roster.name(job.agent), store)
             for action, effect in effects.items():
@@ -53,8 +75,12 @@ class Completion:
             job, (each for each in store.actions.of(job.id) if each.card == card.id)
         )
         with store.transaction():
-            if self._report(job, "card-receipts", effects) is Outcome.FAILED:
+            failed = self._report(job, "card-receipts", effects) is Outcome.FAILED
+            if failed:
                 store.jobs.finish(job, Outcome.FAILED)
+            approvals.tell_verdict(
+                store, card, f"The owner approved card {card.id}{', but some of it failed' * failed}."
+            )
             permits = {
                 action: effect.call for action, effect in effects.items() if isinstance(effect, Permit)
             }
@@ -63,9 +89,11 @@ class Completion:
                 message = tell(store, job, "permits", words + "\n".join(permits.values()))
                 continuation = store.jobs.add(message, job.agent, parent=job.id)
                 assert continuation
-                store.cards.grant(continuation, permits.values())
+                store.cards.grant(continuation, permits)
             for action in permits:
-                store.actions.finish(action, Receipt(True, "Granted for one use."))
+                store.actions.finish(
+                    action, Receipt(False, f"Allowed to {actions.stored(action.request).aim}, but has not.")
+                )
             store.cards.finish(card)
 
     async def _run_all(self, job: Job, waiting: Iterable[Action]) -> dict[Action, Effect]:
@@ -80,7 +108,11 @@ class Completion:
                     raise Fixable("You stopped this turn.")
                 store.actions.start(action)
                 await store.sync()
-            effect = await request.run(Context(job, action, self._roster, self._github, store.provenance))
+            effect = await request.run(
+                Context(job, action, self._roster, self._github, store.provenance, self._workspace)
+            )
+            if isinstance(effect, Upload):
+                await self._uploads.check(job, effect)
         except OutcomeUnknown as doubt:
             effect = Receipt(False, f"Tried to {request.aim}: outcome unknown. {doubt}")
         except Fixable as error:

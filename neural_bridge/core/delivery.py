@@ -3,65 +3,20 @@
 import asyncio
 import logging
 import random
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
 
-from neural_bridge.core.reply import visible
+from neural_bridge.core.draft import Draft
 from neural_bridge.errors import Fixable, Retryable
-from neural_bridge.markdown import printable
-from neural_bridge.model import Post, PostKind, Transport
-from neural_bridge.redaction import before_a_secret
+from neural_bridge.model import TO_OWNER, Post, Transport
 from neural_bridge.store import Store
 
 log = logging.getLogger(__name__)
 
 _TYPING_AFTER = 0.3
-_TYPING_EVERY = 8
+_TYPING_EVERY = 4.5
 _LONGEST_PAUSE = 30
-
-
-class Draft:
-    """The latest state of a post. Writing to it is cheap; only what gets shown is ever parsed."""
-
-    def __init__(self, post: Post) -> None:
-        self.post = post
-        self.shown: Post | None = None
-        self.changed = asyncio.Event()
-        self.urgent = asyncio.Event()
-        """Set by a change that should not wait for the transport's pace."""
-        self.typing: asyncio.Task[None] | None = None
-        self._answer = ""
-
-    @property
-    def text(self) -> str:
-        return self.post.text if self.post.final else visible(before_a_secret(printable(self._answer)))
-
-    def write(self, answer: str) -> None:
-        self._answer = answer
-        self.report("")
-        if not (self.shown and self.shown.text):
-            self.urgent.set()
-
-    def report(self, progress: str) -> None:
-        if progress != self.post.progress:
-            self.post = replace(self.post, progress=progress)
-        self.changed.set()
-
-    def pause(self, progress: str) -> None:
-        """The job waits for another try."""
-        self.stop_typing()
-        self.report(progress)
-
-    def finish(self, post: Post) -> None:
-        self.post = post
-        self.stop_typing()
-        self.changed.set()
-        self.urgent.set()
-
-    def stop_typing(self) -> None:
-        if self.typing:
-            self.typing.cancel()
 
 
 class Delivery:
@@ -74,14 +29,25 @@ class Delivery:
     def open(self, post: Post) -> Draft:
         """The draft of an unfinished post, which is shown as it is written to."""
         draft = self._draft(post)
-        draft.write("")
-        draft.typing = asyncio.create_task(self._keep_typing(post))
+        draft.begin(asyncio.create_task(self._keep_typing(post)))
         return draft
+
+    def show_follow_ups(self, job_ids: Collection[int]) -> None:
+        for draft, _ in self._carrying.values():
+            if draft.followed_up != (draft.post.job in job_ids):
+                draft.followed_up = not draft.followed_up
+                draft.changed.set()
 
     def wake(self) -> None:
         """Take up the finished posts in the outbox."""
         for post in self._store.outbox.waiting():
-            if post.conversation.transport in self.transports and post.id not in self._stranded:
+            if post.conversation == TO_OWNER:
+                for transport in self.transports.values():
+                    if transport.reaches_owner():
+                        self._store.outbox.readdress(post, transport.to_owner, post.text)
+                        self._draft(post := replace(post, conversation=transport.to_owner)).finish(post)
+                        break
+            elif post.conversation.transport in self.transports and post.id not in self._stranded:
                 self._draft(post).finish(post)
 
     async def close(self, patience: float) -> None:
@@ -129,57 +95,57 @@ class Delivery:
             await asyncio.sleep(_TYPING_EVERY)
 
     async def _carry(self, draft: Draft) -> None:
-        transport, problem = self.transports[draft.post.conversation.transport], None
+        """For as long as an outage lasts, until the finished post is shown or refused."""
+        transport, refusal, pause = self.transports[draft.post.conversation.transport], None, 1.0
         while True:
             await draft.changed.wait()
             draft.changed.clear()
-            post = replace(draft.post, text=draft.text)
+            post = draft.now()
             # After a refusal only the finished post is tried: Discord bans an address that earns many.
-            if not post.final and (problem or post == draft.shown or not (post.text or post.progress)):
+            if not post.final and (refusal or post == draft.shown or not (post.text or post.progress)):
                 continue
-            problem = await self._show(transport, draft, post)
+            draft.urgent.clear()
+            try:
+                refusal = await _show(transport, post)
+            except Retryable as error:
+                log.warning("Post %s waits: %s", post.id, error)
+                await asyncio.sleep(error.after or pause * random.uniform(0.5, 1))
+                pause = min(pause * 2, _LONGEST_PAUSE)
+                draft.changed.set()
+                continue
+            draft.shown, pause = post, 1.0
+            draft.stop_typing()
             if post.final:
-                return self._settle(transport, post, problem)
+                return self._settle(transport, post, refusal)
             if post.text:
                 draft.urgent.clear()
             if not draft.post.final:
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(transport.pace):
+                    async with asyncio.timeout(transport.pace(post.conversation)):
                         await draft.urgent.wait()
 
-    async def _show(self, transport: Transport, draft: Draft, post: Post) -> str | None:
-        """Try for as long as an outage lasts. Returns the reason if the post can never be shown there."""
-        draft.urgent.clear()
-        pause = 1.0
-        while True:
-            try:
-                await transport.show(post)
-            except Retryable as error:
-                log.warning("Post %s waits: %s", post.id, error)
-                await asyncio.sleep(max(error.after, pause * random.uniform(0.5, 1)))
-                pause = min(pause * 2, _LONGEST_PAUSE)
-            except Fixable as error:
-                draft.shown = post
-                return str(error)
-            except Exception:
-                log.exception("Post %s could not be shown", post.id)
-                draft.shown = post
-                return "Neural Bridge hit a bug while posting. The details are in the home's logs/ folder."
-            else:
-                draft.shown = post
-                draft.stop_typing()
-                return None
-
-    def _settle(self, transport: Transport, post: Post, problem: str | None) -> None:
-        if problem and post.conversation == transport.to_owner:
-            log.error("Post %s stays in the outbox until the next start: %s", post.id, problem)
+    def _settle(self, transport: Transport, post: Post, refusal: str | None) -> None:
+        if refusal and post.conversation == transport.to_owner:
+            log.error("Post %s stays in the outbox until the next start: %s", post.id, refusal)
             self._stranded.add(post.id)
             return
         with self._store.transaction():
-            if not (self._store.outbox.mark_delivered(post) and problem and post.text):
-                return
-            text = f"⚠️ {problem} This is what {post.agent or 'the team'} had to say there:\n\n{post.text}"
-            if post.card:
-                self._store.outbox.add_card(post.card, transport.to_owner, text)
+            if refusal and post.text:
+                text = f"⚠️ {refusal} This is what {post.agent or 'the team'} had to say there:\n\n{post.text}"
+                self._store.outbox.readdress(post, TO_OWNER, text)
             else:
-                self._store.outbox.announce(transport.to_owner, PostKind.NOTICE, text)
+                self._store.outbox.mark_delivered(post)
+
+
+async def _show(transport: Transport, post: Post) -> str | None:
+    """Returns the reason if the post can never be shown there."""
+    try:
+        await transport.show(post)
+    except Retryable:
+        raise
+    except Fixable as error:
+        return str(error)
+    except Exception:
+        log.exception("Post %s could not be shown", post.id)
+        return "Neural Bridge hit a bug while posting. The details are in the home's logs/ folder."
+    return None

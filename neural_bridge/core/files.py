@@ -2,6 +2,8 @@
 
 import asyncio
 import hashlib
+import os
+import re
 from functools import reduce
 from operator import or_
 from pathlib import Path
@@ -9,11 +11,13 @@ from pathlib import Path
 from neural_bridge.agents import Roster
 from neural_bridge.config import Settings
 from neural_bridge.home import Home, folded
-from neural_bridge.model import CLEAN, Folder, Labels
+from neural_bridge.model import CLEAN, OUTSIDE, PRIVATE, Conversation, Folder, Labels
 from neural_bridge.store.provenance import Provenance
 
 # No model writes a larger file.
 _LARGEST_WRITTEN = 2_000_000
+_LONGEST_PATH = 4096
+_NAME_END = re.compile(r"[:-]|$")
 
 
 def _digest(path: Path) -> str:
@@ -43,22 +47,35 @@ class Files:
     async def labels(self, path: Path) -> Labels:
         return (await self.written(path) or CLEAN) | self._declared(path)
 
-    async def labels_of_listed(self, folder: Path, listing: str) -> Labels:
-        """The worst among the files that a search of that folder returned."""
-        # Matching names loosely, because a line does not show where a name with a colon ends.
-        spelt = str(folded(Path(listing)))
-        marked = [labels for name, labels in self.marked_under(folder).items() if name in spelt]
-        listed = {self._home.workspace / line.partition(":")[0] for line in listing.split("\n")}
-        return reduce(or_, marked, await self.written(*listed) or CLEAN)
+    async def labels_of_listed(self, listing: str) -> Labels:
+        """The worst among the files that a search returned."""
+        listed = await asyncio.to_thread(self._files_in, listing)
+        return (await self.written(*listed) or CLEAN) | self._declared(*listed)
 
-    def marked_under(self, folder: Path) -> dict[str, Labels]:
-        """What lies below that folder and is not clean, by its folded path from there."""
+    def _files_in(self, listing: str) -> set[Path]:
+        # A line is a name, or starts with one and goes on after a colon or a hyphen. Names hold those too.
+        names = {
+            line[: end.start()]
+            for line in listing.split("\n")
+            for end in _NAME_END.finditer(line[:_LONGEST_PATH])
+        }
+        paths = (self._home.workspace / name for name in names)
+        return {path.resolve() for path in paths if os.path.isfile(path)}  # noqa: PTH113 (this one never raises)
+
+    def holds_private(self, folder: Path) -> bool:
+        """Whether anything private lies below it."""
         root = folded(folder)
-        marked = {Path(name): labels for name, labels in self._provenance.marked_under(str(root)).items()}
-        for inner, labels in self._folders():
-            if root in inner.parents:
-                marked[inner] = labels | marked.get(inner, CLEAN)
-        return {str(path.relative_to(root)): labels for path, labels in marked.items()}
+        inner = [labels for path, labels in self._folders() if root in path.parents]
+        written = self._provenance.marked_under(str(root)).values()
+        return any(labels.private for labels in (*inner, *written))
+
+    async def was_shown(self, path: Path, where: Conversation) -> bool:
+        """Whether this very content was written there, or read there with the owner's tap."""
+        content = await asyncio.to_thread(_digest, path)
+        return bool(content and self._provenance.labels(f"{where.key} {content}"))
+
+    async def shown(self, path: Path, where: Conversation) -> None:
+        self._provenance.label(f"{where.key} {await asyncio.to_thread(_digest, path)}", CLEAN)
 
     def about_to_write(self, path: Path, labels: Labels) -> None:
         self._provenance.label(str(folded(path)), labels)
@@ -73,15 +90,20 @@ class Files:
         declared += [Folder(entry.path, entry.labels) for entry in self._settings.memory.folders]
         return [(folded(folder.path), folder.labels) for folder in declared]
 
-    def _declared(self, path: Path) -> Labels:
-        if path.is_relative_to(self._home.root):
-            return CLEAN
-        around = [
-            (folder, labels) for folder, labels in self._folders() if folded(path).is_relative_to(folder)
-        ]
-        innermost = max((len(folder.parts) for folder, _ in around), default=0)
-        found = CLEAN
-        for folder, labels in around:
-            # A folder within a private one may be opened to the team. Nothing within an outside one is ours.
-            found |= labels if len(folder.parts) == innermost else Labels(origin=labels.origin)
-        return found
+    def _declared(self, *paths: Path) -> Labels:
+        folders, home, found = self._folders(), folded(self._home.root), CLEAN
+        for path in map(folded, paths):
+            around = [(folder, labels) for folder, labels in folders if path.is_relative_to(folder)]
+            if path.is_relative_to(home):
+                around = [(folder, labels) for folder, labels in around if not home.is_relative_to(folder)]
+            innermost = max((len(folder.parts) for folder, _ in around), default=0)
+            for folder, labels in around:
+                # A folder within a private one may be opened to the team. None within an outside one is ours.
+                found |= labels if len(folder.parts) == innermost else Labels(origin=labels.origin)
+        # A charter that cannot be read may be the one that says what this folder holds.
+        theirs = not all(path.is_relative_to(self._home.root) for path in paths)
+        return (
+            found | OUTSIDE | PRIVATE
+            if theirs and len(self._roster.agents()) < len(self._roster.ids())
+            else found
+        )

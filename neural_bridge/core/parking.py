@@ -20,6 +20,10 @@ class Parking:
         """Seconds until work is tried again, or 0."""
         return max(0, self._marks.get(self._until, 0.0) - time.time())
 
+    def resets_at(self) -> float | None:
+        """When the limit that holds now will end."""
+        return self._marks.get(_RESETS_AT, 0.0) if self.remaining() else None
+
     def park(self, resets_at: float) -> bool:
         """Whether this limit is news to the owner."""
         wait = resets_at + 1 - time.time()

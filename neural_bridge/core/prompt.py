@@ -10,8 +10,9 @@ from string import Template
 from neural_bridge import actions
 from neural_bridge.agents import Roster
 from neural_bridge.config import Settings
+from neural_bridge.core import council
 from neural_bridge.home import Home
-from neural_bridge.model import CLEAN, DAEMON, OWNER, Agent, Job, Labels, Message
+from neural_bridge.model import CLEAN, DAEMON, OWNER, Agent, Job, Labels, Media, Message
 from neural_bridge.store import Store
 from neural_bridge.store.transcripts import Transcript
 
@@ -21,6 +22,7 @@ _SUMMARY_CHARACTERS = 8_000
 _SUMMARY_LINE = 1_000
 # What the tags around a message add to it.
 _FRAME = 50
+_NO_WORDS = "(No words: only what is attached.)"
 _OUR_TAGS = re.compile(
     r"<(?=\s*+/?\s*+(now|summary|message|request|note|stub|replied-to|system-reminder)\b)", re.IGNORECASE
 )
@@ -42,11 +44,13 @@ class News:
     exposes: bool
     """Whether it brings new outside material."""
     seen: int
+    media: tuple[Media, ...]
 
 
 class Prompts:
     def __init__(self, store: Store, roster: Roster, settings: Settings, home: Home) -> None:
         self._said = store.conversations
+        self._attachments = store.attachments
         self._roster = roster
         self._settings = settings
         self._home = home
@@ -69,7 +73,7 @@ class Prompts:
             files=files if agent.tools else "",
             max_actions=actions.MAX_ACTIONS,
             actions=actions.usage(agent.actions) or "Your charter grants no actions.",
-            repos=repos if agent.lookups or set(agent.actions) - {"handoff"} else "",
+            repos=repos if agent.lookups or set(agent.actions) - {"handoff", "attach_file"} else "",
             budget=settings.turn_budget,
             colleagues="\n".join(colleagues),
         )
@@ -81,21 +85,20 @@ class Prompts:
         """Without a checkpoint the transcript is fresh, and what it had seen comes back as a summary."""
         fresh, latest = transcript.checkpoint is None, self._said.latest(job.conversation)
         requests = self._said.requests(job)
+        attached, media = self._attachments.of(job)
         answered = {request.job for request in requests if request.author == OWNER and request.job}
         quoted = [message for job_id in sorted(answered) for message in self._said.written_by(job_id)]
         labels = job.labels if fresh else job.labels | transcript.labels
-        for message in (*requests, *quoted):
+        for message in (*requests, *quoted, *attached):
             labels |= message.labels
 
         def shown(messages: Iterable[Message], *, recent_too: bool) -> Iterator[Message]:
-            """Outside text makes a clean turn's actions need a tap, so it comes in only if it is news."""
+            """What would worsen the turn's labels, and so cost taps, comes in only if it is news."""
             for message in messages:
-                ours = job.agent in (message.author, message.to if message.author == DAEMON else None)
-                recent = recent_too and not ours and time.time() - message.at < RECENT_SECONDS
+                news = recent_too and message.author not in (job.agent, DAEMON)
+                recent = news and time.time() - message.at < RECENT_SECONDS
                 if message not in quoted:
-                    yield (
-                        message if labels.outside or recent or not message.labels.outside else _stub(message)
-                    )
+                    yield message if recent or (labels | message.labels) == labels else _stub(message)
 
         said = self._said.newest_first(job, after=transcript.seen, upto=latest)
         others = shown((message for message in said if fresh or message.author != job.agent), recent_too=True)
@@ -116,13 +119,23 @@ class Prompts:
             blocks.append("<note>Older messages are left out for length.</note>")
         blocks += self._framed("message", unseen, _UNSEEN_CHARACTERS - _FRAME)
         blocks += self._framed("replied-to", quoted, _UNSEEN_CHARACTERS)
-        blocks += self._framed("request", requests)
-        given = (*earlier, *receipts, *unseen, *quoted, *requests)
+        blocks += self._framed("message", attached)
+        if job.seat:
+            blocks.append(f"<note>{council.note(job.seat, self._settings.council.advisors)}</note>")
+        blocks += self._framed(
+            "request", (each if each.text else replace(each, text=_NO_WORDS) for each in requests)
+        )
+        given = (*earlier, *receipts, *unseen, *quoted, *attached, *requests)
         for message in given:
             labels |= message.labels
-        # The daemon's word on the agent's own actions holds nothing that the agent has not seen.
-        exposes = any(each.labels.outside and (each.author, each.to) != (DAEMON, job.agent) for each in given)
-        return News("\n".join(blocks), labels, exposes, latest)
+        # The agent's own words, and the daemon's on its actions, hold nothing that it has not seen.
+        others_words = (
+            each
+            for each in given
+            if each.author != job.agent and (each.author, each.to) != (DAEMON, job.agent)
+        )
+        exposes = any(each.labels.outside for each in others_words)
+        return News("\n".join(blocks), labels, exposes, latest, tuple(media))
 
     def _framed(self, tag: str, messages: Iterable[Message], limit: int | None = None) -> Iterator[str]:
         for message in messages:
@@ -133,7 +146,11 @@ class Prompts:
                 yield f'<stub {about} id="{message.id}"/>'
                 continue
             about += ' origin="outside"' if message.labels.outside else ""
-            cut = " [cut for length]" if limit and len(message.text) > limit else ""
+            cut = (
+                f" [cut for length: open {message.id} for the rest]"
+                if limit and len(message.text) > limit
+                else ""
+            )
             yield f"<{tag} {about}>{_inert(message.text[:limit])}{cut}</{tag}>"
 
 

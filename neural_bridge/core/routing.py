@@ -5,22 +5,31 @@ from dataclasses import replace
 
 from neural_bridge.agents import Roster
 from neural_bridge.config import Settings
-from neural_bridge.core import approvals
+from neural_bridge.core import approvals, council
 from neural_bridge.core.commands import Scene, command_in
+from neural_bridge.core.parking import Parking
+from neural_bridge.core.prompt import RECENT_SECONDS
+from neural_bridge.core.status import Status
+from neural_bridge.errors import Fixable
 from neural_bridge.markdown import mentions, printable
-from neural_bridge.model import Card, Choice, Conversation, Message, PostKind
+from neural_bridge.model import Attachment, Card, Choice, Conversation, Form, Message, PostKind
 from neural_bridge.store import Store
 from neural_bridge.web import urls_in
 
 MAX_MESSAGE = 200_000
 TOO_LONG = f"That is over {MAX_MESSAGE:,} characters. Send it in smaller pieces."
+STOP = "stop"
+"""The one button that is not a card's."""
 
 
 class Router:
-    def __init__(self, store: Store, roster: Roster, settings: Settings, wake: Callable[[], None]) -> None:
+    def __init__(
+        self, store: Store, roster: Roster, settings: Settings, status: Status, wake: Callable[[], None]
+    ) -> None:
         self._store = store
         self._roster = roster
         self._settings = settings
+        self._status = status
         self._wake = wake
 
     def addressees(self, text: str, implied: str | None, picked: Sequence[str] = ()) -> list[str]:
@@ -32,32 +41,73 @@ class Router:
     def last_to_answer(self, conversation: Conversation) -> str | None:
         return self._store.conversations.last_agent(conversation)
 
-    def receive(self, message: Message, agents: Sequence[str]) -> list[int]:
+    def receive(
+        self,
+        message: Message,
+        agents: Sequence[str],
+        attachments: Sequence[Attachment] = (),
+        *,
+        council: bool = False,
+        delay: float = 0,
+    ) -> list[int]:
         """Commit the owner's message, and return the ids of the jobs that this call added.
 
-        A replay adds none. With no agents it is kept as background for later turns.
+        A replay adds none. With no agents it is kept as background for later turns, unless the conversation
+        is a `council`. With a `delay`, its turn waits for messages that belong with it.
         """
-        store, added = self._store, []
+        store, jobs = self._store, []
         refused = len(message.text) > MAX_MESSAGE
-        command = None if refused else command_in(message.text)
-        text = "" if refused or command else printable(message.text)
+        command, text = (None, "") if refused else command_in(printable(message.text))
+        message = replace(message, text=text)
         with store.transaction():
-            new = store.conversations.add(replace(message, text=text))
-            if refused and new:
+            if not store.conversations.add(message):
+                return []
+            self._keep(message, attachments)
+            if refused:
                 store.outbox.announce(message.conversation, PostKind.NOTICE, f"⚠️ {TOO_LONG}")
-            elif command and new:
-                command.run(Scene(message.conversation, store, self._roster, self._settings))
-            elif text:
-                added = [job for agent in agents if (job := store.jobs.add(message, agent))]
-            if new and not message.labels.outside:
-                store.provenance.vouch(urls_in(text, bare=True))
-            if added:
+            elif command:
+                scene = Scene(message, store, self._roster, self._settings, self._status)
+                jobs = command.run(scene) or []
+            elif text or attachments:
+                jobs = self._queue(message, agents, in_council=council)
+            if jobs:
+                store.jobs.delay(jobs, delay)
+                store.attachments.adopt(message, RECENT_SECONDS)
                 store.conversations.reset_budget(message.conversation)
                 # A follow-up may come before any answer does.
-                store.conversations.set_last_agent(message.conversation, agents[0])
-        if added or (new and not text):
+                store.conversations.set_last_agent(message.conversation, store.jobs.get(jobs[0]).agent)
+        if jobs or command or refused:
             self._wake()
-        return added
+        return jobs
+
+    def _keep(self, message: Message, attachments: Sequence[Attachment]) -> None:
+        self._store.provenance.vouch(urls_in(message.text, bare=True))
+        for number, attachment in enumerate(attachments):
+            clean = replace(attachment, name=printable(attachment.name))
+            if attachment.form is Form.QUOTE:
+                clean = replace(clean, source=printable(attachment.source))
+                self._store.provenance.vouch(urls_in(clean.source))
+            self._store.attachments.add(message, number, clean)
+
+    def _queue(self, message: Message, agents: Sequence[str], *, in_council: bool) -> list[int]:
+        seated = council.advisors(self._settings.council.advisors, self._roster) if in_council else []
+        if seated and set(agents) <= set(seated):
+            return council.convene(message, seated, agents, self._roster, self._store)
+        return [job for agent in agents if (job := self._store.jobs.add(message, agent))]
+
+    def must_wait(self, job_ids: Sequence[int]) -> bool:
+        """Whether the first of these stands behind a running turn or a usage limit."""
+        return self._store.jobs.is_behind(job_ids[0]) or Parking(self._store, self._settings).remaining() > 0
+
+    def press(self, button: str, platform_message: str, by: str) -> None:
+        """Act on the owner's press of a button, or raise Fixable if it has no more effect."""
+        post = self._store.parts.post_shown_by(platform_message)
+        if post and post.job and button == STOP:
+            self.stop([post.job])
+        elif post and post.card and button in set(Choice):
+            self.decide(post.card.id, Choice(button), by)
+        else:
+            raise Fixable("This button is no longer known. Type /inbox for the cards that wait.")
 
     def decide(self, card_id: int, choice: Choice, by: str) -> Card:
         """Commit the owner's tap on a card, or raise Fixable if it comes too late."""
@@ -66,7 +116,7 @@ class Router:
         return card
 
     def stop(self, job_ids: Sequence[int]) -> None:
-        """End these jobs and the handoffs that followed from them."""
+        """End these jobs and all that followed from them."""
         with self._store.transaction():
             self._store.jobs.stop(self._store.jobs.chain(job_ids))
         self._wake()

@@ -21,5 +21,7 @@ def lookup(store: Store) -> Lookup:
             raise Fixable("There is no such message in this conversation.")
         return Reading(message.text, message.labels).page(arguments.get("page", 1))
 
-    description = "Open a <stub> by its id, if you need it. Your actions will then need the owner's tap."
+    description = (
+        "Open a <stub> or a cut message by id, if needed. Your actions may then need the owner's tap."
+    )
     return Lookup(NAME, description, _SCHEMA, read, everyones=True)

@@ -9,15 +9,15 @@ from neural_bridge.actions.base import Request
 from neural_bridge.actions.handoff import Handoff
 from neural_bridge.agents import Roster
 from neural_bridge.config import Settings
-from neural_bridge.core.delivery import Draft
+from neural_bridge.core import council
+from neural_bridge.core.draft import Draft
 from neural_bridge.core.files import Files
 from neural_bridge.core.prompt import Prompts
 from neural_bridge.core.reply import Reply
 from neural_bridge.core.watch import Watch
 from neural_bridge.errors import Fixable, Retryable, TranscriptUnusable, UsageLimit
-from neural_bridge.home import Home
 from neural_bridge.markdown import as_id, literal
-from neural_bridge.model import Agent, Answer, Engine, Job, Message, Prompt, Receipt
+from neural_bridge.model import Agent, Answer, Engine, Job, Message, Prompt, Receipt, Seat
 from neural_bridge.store import Store
 from neural_bridge.store.transcripts import Transcript
 
@@ -28,17 +28,34 @@ MAX_TRANSCRIPT_TOKENS = 120_000
 
 
 class Turns:
-    def __init__(self, store: Store, roster: Roster, settings: Settings, home: Home, engine: Engine) -> None:
+    def __init__(
+        self,
+        store: Store,
+        roster: Roster,
+        settings: Settings,
+        prompts: Prompts,
+        files: Files,
+        engine: Engine,
+    ) -> None:
         self._store = store
         self._roster = roster
         self._settings = settings
-        self._prompts = Prompts(store, roster, settings, home)
-        self._files = Files(home, roster, settings, store.provenance)
+        self._prompts = prompts
+        self._files = files
         self._engine = engine
 
     async def take(self, job: Job, draft: Draft) -> None:
         """Bring a running job to `replied`. If this raises, the transcript stays where it was."""
         agent = self._roster.get(job.agent)
+        if not any(
+            each.text
+            for each in (*self._store.conversations.requests(job), *self._store.attachments.of(job)[0])
+        ):
+            # Silence, or a file that was refused. The owner has been told, and there is nothing to answer.
+            with self._store.transaction():
+                self._store.jobs.replied(job)
+                self._store.outbox.finish_draft(job, "")
+            return None
         transcript = self._store.transcripts.get(job)
         if (
             transcript.checkpoint
@@ -56,9 +73,9 @@ class Turns:
         watch = Watch(job, transcript, draft, self._store, self._files, self._settings)
         watch.saw(news.labels, new=news.exposes)
         prompt = Prompt(
-            job.conversation, agent, self._prompts.system(agent), news.text, transcript.checkpoint
+            job.conversation, agent, self._prompts.system(agent), news.text, transcript.checkpoint, news.media
         )
-        answer = await self._engine.answer(prompt, watch)
+        answer = await self._answer(job, prompt, watch)
         reply = Reply.parse(answer.text)
         text, rejection = reply.text, None
         if answer.out_of_steps:
@@ -66,9 +83,17 @@ class Turns:
         try:
             requests = reply.requests()
         except Fixable as problem:
-            answer, requests, rejection = await self._repair(prompt, answer, str(problem), watch)
+            answer, requests, rejection = await self._repair(job, prompt, answer, str(problem), watch)
         requests += self._handoff_lines(reply, requests)
-        if not (text or requests or rejection or watch.held):
+        if job.seat:
+            # Each advisor speaks once, and then the round is over.
+            seated = self._settings.council.advisors
+            requests = [
+                each for each in requests if not (isinstance(each, Handoff) and as_id(each.to) in seated)
+            ]
+        if job.seat is Seat.MAY_PASS and council.passes(text):
+            text = ""
+        elif not (text or requests or rejection or watch.held):
             raise Fixable(f"{agent.display_name} ended the turn without a word. Ask again.")
 
         store, labels = self._store, watch.transcript.labels
@@ -85,7 +110,8 @@ class Turns:
             store.conversations.add(
                 Message(job.conversation, f"reply-{job.id}", job.agent, text, labels, time.time(), job=job.id)
             )
-            store.conversations.set_last_agent(job.conversation, job.agent)
+            if text:
+                store.conversations.set_last_agent(job.conversation, job.agent)
             if rejection:
                 store.actions.add(job, "{}", rejection)
             for request in requests:
@@ -93,14 +119,19 @@ class Turns:
             for call in watch.held:
                 store.actions.add(job, call.model_dump_json())
 
+    async def _answer(self, job: Job, prompt: Prompt, watch: Watch) -> Answer:
+        answer = await self._engine.answer(prompt, watch)
+        self._store.usage.add(job, answer.tokens)
+        return answer
+
     async def _repair(
-        self, prompt: Prompt, answer: Answer, problem: str, watch: Watch
+        self, job: Job, prompt: Prompt, answer: Answer, problem: str, watch: Watch
     ) -> tuple[Answer, list[Request], Receipt | None]:
         """Give the agent one try at mending its block. Its first reply stands either way."""
         watch.hushed = True
-        prompt = replace(prompt, text=self._prompts.repair(problem), checkpoint=answer.checkpoint)
+        prompt = replace(prompt, text=self._prompts.repair(problem), checkpoint=answer.checkpoint, media=())
         try:
-            answer = await self._engine.answer(prompt, watch)
+            answer = await self._answer(job, prompt, watch)
             if requests := Reply.parse(answer.text).requests():
                 return answer, requests, None
         except (Fixable, Retryable, UsageLimit) as error:

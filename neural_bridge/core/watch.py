@@ -8,17 +8,18 @@ from neural_bridge import web
 from neural_bridge.actions import tool_call
 from neural_bridge.actions.tool_call import ToolCall
 from neural_bridge.config import Settings
-from neural_bridge.core.delivery import Draft
+from neural_bridge.core import council
+from neural_bridge.core.draft import Draft
 from neural_bridge.core.files import Files
 from neural_bridge.errors import Fixable
-from neural_bridge.model import Job, Labels, Reading, ToolUse
+from neural_bridge.model import Job, Labels, Reading, Seat, ToolUse
 from neural_bridge.store import Store
 from neural_bridge.store.transcripts import Transcript
 
 _MAX_HELD = 10
 _OUTSIDE_WRITE = "it has read outside text, and this changes your own folders"
 _OWN_URL = "it has read outside text, and wrote this address itself, which could carry your data away"
-_PRIVATE_READ = "this is private, and others may read here (if only you do, set `discord.owner_only`)"
+_PRIVATE_READ = "this is private, and others may read here (if only you do, set `owner_only` in config.yaml)"
 
 
 class Watch:
@@ -36,7 +37,7 @@ class Watch:
         self._settings = settings
 
     def wrote(self, text: str) -> None:
-        if not self.hushed:
+        if not (self.hushed or (self._job.seat is Seat.MAY_PASS and council.may_yet_pass(text))):
             self._draft.write(text)
 
     def doing(self, progress: str) -> None:
@@ -69,7 +70,7 @@ class Watch:
         shared = not self._settings.owner_alone_reads(self._job.conversation)
         if use.writes and use.owners and self.transcript.labels.outside:
             self._need_tap(use, _OUTSIDE_WRITE)
-        elif use.tool != "Write" and shared and self._shows_private(use, path, labels):
+        elif use.tool != "Write" and shared and await self._shows_private(use, path, labels):
             self._need_tap(use, _PRIVATE_READ)
         # An edit's result shows the file.
         if use.tool != "Write":
@@ -77,11 +78,11 @@ class Watch:
         if use.writes:
             self._files.about_to_write(path, self.transcript.labels)
 
-    def _shows_private(self, use: ToolUse, path: Path, labels: Labels) -> bool:
-        if use.tool == "Grep" and use.arguments.get("output_mode") == "content":
-            return labels.private or any(inner.private for inner in self._files.marked_under(path).values())
-        # Reading it took the tap already: the CLI edits only what it has read.
-        return labels.private and not (use.tool == "Edit" and self.transcript.labels.private)
+    async def _shows_private(self, use: ToolUse, path: Path, labels: Labels) -> bool:
+        # Even a count of matches tells what a file says.
+        if use.tool == "Grep" and self._files.holds_private(path):
+            return True
+        return labels.private and not await self._files.was_shown(path, self._job.conversation)
 
     async def returned(self, use: ToolUse, text: str) -> None:
         provenance = self._store.provenance
@@ -98,9 +99,11 @@ class Watch:
             # Again, since another turn may have written there after the call was allowed.
             self.saw(await self._files.labels(use.path))
             if use.tool != "Read":
-                self.saw(await self._files.labels_of_listed(use.path, text))
+                self.saw(await self._files.labels_of_listed(text))
             elif await self._files.written(use.path) is None:
                 provenance.vouch(web.urls_in(text))
+        if use.path and use.tool in ("Read", "Write", "Edit") and self.transcript.labels.private:
+            await self._files.shown(use.path, self._job.conversation)
 
     async def _is_verbatim(self, url: str) -> bool:
         provenance = self._store.provenance
@@ -110,9 +113,13 @@ class Watch:
         return provenance.vouched(url)
 
     def _need_tap(self, use: ToolUse, why: str) -> None:
-        if self._store.cards.spend_grant(self._job, tool_call.spelt(use.tool, use.arguments)):
+        replaces = bool(use.tool == "Write" and use.path and use.path.exists())
+        call = ToolCall(
+            action=tool_call.NAME, tool=use.tool, arguments=dict(use.arguments), why=why, replaces=replaces
+        )
+        spelt = tool_call.spelt(use.tool, use.arguments)
+        if self._store.cards.spend_grant(self._job, spelt, f"Used its grant to {call.aim}."):
             return
-        call = ToolCall(action=tool_call.NAME, tool=use.tool, arguments=dict(use.arguments), why=why)
         if call not in self.held:
             if len(self.held) == _MAX_HELD:
                 raise Fixable("Refused: too many calls wait for the owner already. Finish your reply.")

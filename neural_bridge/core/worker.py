@@ -5,8 +5,10 @@ import logging
 import time
 from contextlib import suppress
 
+from neural_bridge.core.attachments import Attachments
 from neural_bridge.core.completion import Completion
-from neural_bridge.core.delivery import Delivery, Draft
+from neural_bridge.core.delivery import Delivery
+from neural_bridge.core.draft import Draft
 from neural_bridge.core.parking import Parking
 from neural_bridge.core.turn import Turns
 from neural_bridge.errors import Fixable, Retryable, UsageLimit
@@ -26,6 +28,7 @@ class Worker:
     def __init__(
         self,
         store: Store,
+        attachments: Attachments,
         turns: Turns,
         completion: Completion,
         delivery: Delivery,
@@ -33,6 +36,7 @@ class Worker:
         cap: int,
     ) -> None:
         self._store = store
+        self._attachments = attachments
         self._turns = turns
         self._completion = completion
         self._delivery = delivery
@@ -59,6 +63,7 @@ class Worker:
                 self._woken.clear()
                 self._stop_as_asked()
                 self._delivery.wake()
+                self._delivery.show_follow_ups(self._store.jobs.followed_up())
                 # An approved card needs no model, so it takes no slot and is not parked.
                 for card in self._store.cards.having(CardState.APPROVED):
                     if card.id not in self._cards and not self._draining:
@@ -72,7 +77,9 @@ class Worker:
         self._delivery.wake()
 
     def _recover(self, group: asyncio.TaskGroup) -> None:
-        for job in self._store.jobs.open(self._delivery.transports):
+        for job in self._store.jobs.open():
+            if job.conversation.transport not in self._delivery.transports:
+                continue
             if job.state is JobState.REPLIED:
                 self._start(group, job)
             elif job.state is JobState.RUNNING and job.attempts >= MAX_TRIES:
@@ -131,6 +138,11 @@ class Worker:
     async def _replied(self, job: Job) -> bool:
         draft = self._delivery.open(self._store.outbox.draft(job))
         try:
+            if await self._attachments.open_all(job, draft):
+                # A new draft, so that the answer comes below a voice note's echo or a file's refusal.
+                self._store.outbox.finish_draft(job, "")
+                self._delivery.wake()
+                draft = self._delivery.open(self._store.outbox.draft(job))
             await self._turns.take(job, draft)
         except asyncio.CancelledError:
             if self._store.jobs.get(job.id).stopping:

@@ -74,6 +74,7 @@ class Guard:
     def deny_rules(self) -> list[str]:
         """For the CLI, to keep out of a search what the guard would not let be read."""
         hidden = [folder.path for folder in self._agent.folders if not self._holds_home(folder.path)]
+        hidden += [self._home.workspace, self._home.knowledge, *self.skills.values()]
         patterns = [f"{_pattern(self._home.quarantine)}/**", *(f"{_pattern(path)}/**/.*" for path in hidden)]
         return [f"Read(/{pattern})" for pattern in patterns]
 

@@ -49,7 +49,7 @@ class ClaudeEngine:
         process = await self._process(key, prompt)
         try:
             async with asyncio.timeout(prompt.agent.timeout):
-                answer = await process.answer(prompt.text, watcher, self._settings.claude.stall_timeout)
+                answer = await process.answer(prompt, watcher, self._settings.claude.stall_timeout)
         except BaseException as error:
             self._close(key, process)
             if isinstance(error, Fixable):

@@ -3,7 +3,9 @@
 import asyncio
 import json
 import logging
-from collections.abc import Mapping, Sequence
+from base64 import b64encode
+from collections import defaultdict
+from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import Any, cast
 
 from claude_agent_sdk import (
@@ -29,7 +31,7 @@ from neural_bridge.engine.stream import Stream
 from neural_bridge.errors import Fixable, Retryable
 from neural_bridge.home import Home
 from neural_bridge.markdown import printable
-from neural_bridge.model import Answer, Checkpoint, Lookup, Prompt, ToolUse, Watcher
+from neural_bridge.model import Answer, Checkpoint, Lookup, Media, Prompt, Tokens, ToolUse, Watcher
 
 log = logging.getLogger(__name__)
 # The SDK logs as errors the exits that `answer` raises with their reason.
@@ -67,12 +69,12 @@ class Process:
         ours = (self._agent, self._system, self._checkpoint)
         return self._pipes.is_ready() and ours == (prompt.agent, prompt.system, prompt.checkpoint)
 
-    async def answer(self, text: str, watcher: Watcher, stall_timeout: float) -> Answer:
+    async def answer(self, prompt: Prompt, watcher: Watcher, stall_timeout: float) -> Answer:
         """After any exception the process must be closed: it would give this answer to the next turn."""
         stream = Stream(watcher, self._guard.tools)
         self._watcher, self._pipes.patience, self._pipes.last_result = watcher, 0, {}
         try:
-            result = await self._converse(text, stream, stall_timeout)
+            result = await self._converse(prompt, stream, stall_timeout)
         except TimeoutError as error:
             raise Retryable(f"Claude went silent for {stall_timeout:g} seconds.") from error
         except ClaudeSDKError as error:
@@ -87,18 +89,21 @@ class Process:
             raise self._failure(stream)
         self._pipes.patience = 3
         self._checkpoint = Checkpoint(result.session_id, stream.last_message, stream.tokens)
-        return Answer(printable(stream.text), self._checkpoint, out_of_steps)
+        used = defaultdict(int, result.usage or {})
+        new = used["input_tokens"] + used["cache_creation_input_tokens"]
+        tokens = Tokens(new, used["cache_read_input_tokens"], used["output_tokens"])
+        return Answer(printable(stream.text), self._checkpoint, out_of_steps, tokens)
 
     async def close(self) -> None:
         await self._client.disconnect()
         await self._pipes.close()
 
-    async def _converse(self, text: str, stream: Stream, stall_timeout: float) -> ResultMessage:
+    async def _converse(self, prompt: Prompt, stream: Stream, stall_timeout: float) -> ResultMessage:
         loop = asyncio.get_running_loop()
         async with asyncio.timeout(stall_timeout) as stall:
             if not self._pipes.started:
                 await self._client.connect()
-            await self._client.query(text)
+            await self._client.query(_with_media(prompt) if prompt.media else prompt.text)
             async for message in self._client.receive_response():
                 stall.reschedule(loop.time() + stall_timeout)
                 stream.feed(message)
@@ -196,6 +201,23 @@ class Process:
             return {"content": [{"type": "text", "text": printable(reading.text)}]}
 
         return SdkMcpTool(lookup.name, lookup.description, lookup.schema, read)
+
+
+async def _with_media(prompt: Prompt) -> AsyncIterator[dict[str, Any]]:
+    def block(media: Media) -> dict[str, Any]:
+        source = {
+            "type": "base64",
+            "media_type": media.type,
+            "data": b64encode(media.path.read_bytes()).decode(),
+        }
+        return {"type": "image" if media.type.startswith("image/") else "document", "source": source}
+
+    try:
+        blocks = await asyncio.to_thread(lambda: [block(media) for media in prompt.media])
+    except OSError as error:
+        raise Fixable("A file that you sent is gone from the workspace. Send it again.") from error
+    content = [*blocks, {"type": "text", "text": prompt.text}]
+    yield {"type": "user", "message": {"role": "user", "content": content}, "parent_tool_use_id": None}
 
 
 def _bearing(use: ToolUse, response: Any) -> str:

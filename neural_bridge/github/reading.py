@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 from typing import Any
 
+from neural_bridge.config import Settings
 from neural_bridge.errors import Fixable
 from neural_bridge.github.client import Client
 from neural_bridge.github.writing import MARKER
-from neural_bridge.model import CLEAN, OUTSIDE, Conversation, Lookup, Reading
+from neural_bridge.model import CLEAN, OUTSIDE, Conversation, Labels, Lookup, Reading
 from neural_bridge.store.provenance import Provenance
 
 NAME = "github"
@@ -28,27 +31,28 @@ _SCHEMA = {
 }
 
 
-def lookup(client: Client, provenance: Provenance) -> Lookup:
+def lookup(client: Client, provenance: Provenance, settings: Settings) -> Lookup:
     description = (
         "Read GitHub. list: issues and pull requests, newest first (by state and comma-separated labels). "
         "issue: one issue or pull request with its comments. diff: a pull request's changes."
     )
-    return Lookup(NAME, description, _SCHEMA, _Reader(client, provenance).read)
+    return Lookup(NAME, description, _SCHEMA, _Reader(client, provenance, settings).read)
 
 
 class _Reader:
-    def __init__(self, client: Client, provenance: Provenance) -> None:
+    def __init__(self, client: Client, provenance: Provenance, settings: Settings) -> None:
+        self._settings = settings
         self._client = client
         self._provenance = provenance
 
-    async def read(self, _conversation: Conversation, arguments: Mapping[str, Any]) -> Reading:
+    async def read(self, where: Conversation, arguments: Mapping[str, Any]) -> Reading:
         repo, page = self._client.repo(arguments.get("repo")), int(arguments.get("page", 1))
         if arguments["read"] == "list":
             query = {key: arguments[key] for key in ("state", "labels") if key in arguments}
             items = await self._client.get(
                 f"repos/{repo}/issues", **query, per_page=_ISSUES_A_PAGE, page=page
             )
-            listed = await self._labelled([(item, _headline(item)) for item in items], "\n")
+            listed = await self._labelled(repo, where, [(item, _headline(item)) for item in items], "\n")
             more = (
                 f"\n\n[There may be more: ask for page {page + 1}.]" if len(items) == _ISSUES_A_PAGE else ""
             )
@@ -67,20 +71,30 @@ class _Reader:
                 parts.append(
                     (comment, f"--- {_author(comment)}, {comment['created_at'][:10]}\n{comment['body']}")
                 )
-        return (await self._labelled(parts, "\n\n")).page(page)
+        return (await self._labelled(repo, where, parts, "\n\n")).page(page)
 
-    async def _labelled(self, parts: list[tuple[dict[str, Any], str]], gap: str) -> Reading:
+    async def _labelled(
+        self, repo: str, where: Conversation, parts: list[tuple[dict[str, Any], str]], gap: str
+    ) -> Reading:
         """The worst labels of these issues and comments. What the team filed keeps those of its turn."""
-        labels, verbatim, owner = CLEAN, [], await self._client.login()
+        worst, shown, verbatim, owner = CLEAN, [], [], await self._client.login()
+        public: bool | None = None
         for item, text in parts:
             ours = [self._provenance.of_action(key) or OUTSIDE for key in MARKER.findall(item["body"] or "")]
             ours += filter(None, [self._provenance.labels(item["html_url"])])
-            for each in [*ours, CLEAN if _author(item) == owner else OUTSIDE]:
-                labels |= each
+            labels = reduce(or_, ours, CLEAN if _author(item) == owner else OUTSIDE)
+            if labels.private and public is None:
+                public = not (await self._client.get(f"repos/{repo}"))["private"]
+            if labels.private and public:
+                # The owner's tap has published it.
+                labels = Labels(origin=labels.origin)
+            elif labels.private and not self._settings.owner_alone_reads(where):
+                shown.append(f"{item['html_url']} came from a private conversation, so it is not shown here.")
+                continue
+            worst |= labels
+            shown.append(MARKER.sub("", text).strip())
             verbatim += [] if ours else [text]
-        return Reading(
-            gap.join(MARKER.sub("", text).strip() for _, text in parts), labels, "\n".join(verbatim)
-        )
+        return Reading(gap.join(shown), worst, "\n".join(verbatim))
 
 
 def _headline(issue: Mapping[str, Any]) -> str:

@@ -3,9 +3,11 @@
 from pathlib import Path
 
 from neural_bridge.store.actions import Actions
+from neural_bridge.store.attachments import Attachments
 from neural_bridge.store.cards import Cards
 from neural_bridge.store.conversations import Conversations
 from neural_bridge.store.database import Database
+from neural_bridge.store.health import Conditions, Usage
 from neural_bridge.store.jobs import Jobs
 from neural_bridge.store.marks import ChildLedger, Marks
 from neural_bridge.store.outbox import Outbox, Parts
@@ -26,5 +28,8 @@ class Store:
         self.outbox = Outbox(database)
         self.parts = Parts(database)
         self.provenance = Provenance(database)
+        self.attachments = Attachments(database)
+        self.conditions = Conditions(database)
+        self.usage = Usage(database)
         self.marks = Marks(database)
         self.children = ChildLedger(database)

@@ -1,9 +1,9 @@
 """Approval cards, and what a tap grants."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Mapping
 
-from neural_bridge.model import Card, CardState, Conversation, Job
+from neural_bridge.model import Action, Card, CardState, Conversation, Job
 from neural_bridge.store.database import Row, Table
 
 _CARDS = "SELECT c.*, j.conversation, j.agent FROM cards c CROSS JOIN jobs j ON j.id = c.job"
@@ -52,9 +52,18 @@ class Cards(Table):
         )
         return card
 
-    def grant(self, job_id: int, calls: Iterable[str]) -> None:
-        self._db.run_each("INSERT OR IGNORE INTO grants VALUES (?, ?)", [(job_id, call) for call in calls])
+    def grant(self, job_id: int, calls: Mapping[Action, str]) -> None:
+        rows = [(job_id, call, action.key) for action, call in calls.items()]
+        self._db.run_each("INSERT OR IGNORE INTO grants VALUES (?, ?, ?)", rows)
 
-    def spend_grant(self, job: Job, call: str) -> bool:
-        sql = "DELETE FROM grants WHERE call = ?2 AND job IN (SELECT id FROM jobs WHERE id = ?1 OR lead = ?1)"
-        return self._db.run(sql, job.id, call).rowcount > 0
+    def spend_grant(self, job: Job, call: str, receipt: str) -> bool:
+        """Whether the job had one for this call. If so, the receipt goes on the action that asked for it."""
+        with self._db.transaction():
+            key = self._db.value(
+                "DELETE FROM grants WHERE call = ?2 "
+                "AND job IN (SELECT id FROM jobs WHERE id = ?1 OR lead = ?1) "
+                "RETURNING action",
+                *(job.id, call),
+            )
+            self._db.run("UPDATE actions SET ok = 1, receipt = ? WHERE key = ?", receipt, key)
+        return key is not None

@@ -9,7 +9,7 @@ from neural_bridge.store.database import Row, Table, labels_of
 _SINCE_NEW = "conversation = ?1 AND seq > (SELECT starts_after FROM conversations WHERE key = ?1)"
 
 
-def _message(row: Row) -> Message:
+def message_of(row: Row) -> Message:
     conversation = Conversation.from_key(row["conversation"])
     return Message(
         *(conversation, row["id"], row["author"], row["text"], labels_of(row)),
@@ -37,12 +37,12 @@ class Conversations(Table):
 
     def get(self, conversation: Conversation, message_id: str) -> Message | None:
         row = self._db.row(f"SELECT * FROM messages WHERE {_SINCE_NEW} AND id = ?2", conversation, message_id)
-        return _message(row) if row else None
+        return message_of(row) if row else None
 
     def written_by(self, job_id: int) -> list[Message]:
         """A job's reply, receipts and briefs."""
         sql = "SELECT * FROM messages WHERE job = ? AND author != ? AND text != '' ORDER BY seq"
-        return [_message(row) for row in self._db.rows(sql, job_id, OWNER)]
+        return [message_of(row) for row in self._db.rows(sql, job_id, OWNER)]
 
     def requests(self, job: Job) -> list[Message]:
         """The messages that this job's turn answers."""
@@ -51,7 +51,7 @@ class Conversations(Table):
             "WHERE j.id = ?1 OR j.lead = ?1 ORDER BY m.seq",
             job.id,
         )
-        return [_message(row) for row in rows]
+        return [message_of(row) for row in rows]
 
     def newest_first(self, job: Job, *, after: int, upto: int) -> Iterator[Message]:
         """The background to a turn: messages in that span, but none that its agent is still to answer."""
@@ -62,13 +62,14 @@ class Conversations(Table):
               AND seq > max(?3, (SELECT starts_after FROM conversations WHERE key = ?1))
               AND NOT EXISTS (
                 SELECT 1 FROM jobs j
-                WHERE j.message = m.seq AND j.agent = ?4 AND (j.state != 'done' OR j.lead = ?5))
+                WHERE j.message = coalesce(m.part_of, m.seq)
+                  AND j.agent = ?4 AND (j.state != 'done' OR j.lead = ?5))
             ORDER BY seq DESC
             """,
             *(job.conversation, upto, after, job.agent, job.id),
         )
         with closing(cursor):
-            yield from map(_message, cursor)
+            yield from map(message_of, cursor)
 
     def sent_to(self, job: Job, author: str, *, after: int) -> list[Message]:
         """What that author has addressed to the job's agent."""
@@ -77,7 +78,7 @@ class Conversations(Table):
             "AND seq > max(?4, (SELECT starts_after FROM conversations WHERE key = ?1)) ORDER BY seq",
             *(job.conversation, job.agent, author, after),
         )
-        return [_message(row) for row in rows]
+        return [message_of(row) for row in rows]
 
     def latest(self, conversation: Conversation) -> int:
         return self._db.value("SELECT max(seq) FROM messages WHERE conversation = ?", conversation) or 0

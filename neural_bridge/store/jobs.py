@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Collection
 
-from neural_bridge.model import Conversation, Job, JobState, Labels, Message, Outcome
+from neural_bridge.model import Conversation, Job, JobState, Labels, Message, Outcome, Seat
 from neural_bridge.store.database import Row, Table, labels_of
 
 OWNER_PRIORITY = 2.0
@@ -16,36 +16,67 @@ _OPEN = "jobs INDEXED BY open_jobs WHERE state != 'done'"
 _SERVED = "substr(conversation, 1, instr(conversation, ':') - 1) IN (SELECT value FROM json_each(?1))"
 # The oldest open job of each conversation and agent. With min(), SQLite takes the other columns from its row.
 _WAITING_HEADS = f"""(
-    SELECT min(id) AS head, state, due_at, priority, total(priority = {OWNER_PRIORITY}) > 0 AS for_owner
-    FROM {_OPEN} AND {_SERVED} GROUP BY conversation, agent) WHERE state = 'queued'"""
+    SELECT min(id) AS head, state, due_at, priority, seat, parent AS before,
+           total(priority = {OWNER_PRIORITY}) > 0 AS for_owner
+    FROM {_OPEN} AND {_SERVED} GROUP BY conversation, agent)
+    WHERE state = 'queued' AND (seat IS NULL OR before IS NULL OR 'done' = (
+        SELECT state FROM jobs WHERE id = (SELECT coalesce(lead, id) FROM jobs WHERE id = before)))"""
 
 
 def _job(row: Row) -> Job:
     conversation = Conversation.from_key(row["conversation"])
-    state = JobState(row["state"])
     return Job(
-        row["id"], conversation, row["agent"], state, row["attempts"], labels_of(row), bool(row["stopping"])
+        *(row["id"], conversation, row["agent"], JobState(row["state"]), row["attempts"], labels_of(row)),
+        *(bool(row["stopping"]), row["seat"] and Seat(row["seat"])),
     )
 
 
 class Jobs(Table):
     def add(
-        self, message: Message, agent: str, priority: float = OWNER_PRIORITY, parent: int | None = None
+        self,
+        message: Message,
+        agent: str,
+        priority: float = OWNER_PRIORITY,
+        parent: int | None = None,
+        seat: Seat | None = None,
     ) -> int | None:
         """Queue a stored message for an agent. Returns the job's id, or None if it had one already."""
         added: int | None = self._db.value(
-            "INSERT INTO jobs (conversation, message, agent, labels, priority, parent) "
-            "SELECT conversation, seq, ?, labels, ?, ? FROM messages WHERE conversation = ? AND id = ? "
+            "INSERT INTO jobs (conversation, message, agent, labels, priority, parent, seat) "
+            "SELECT conversation, seq, ?, labels, ?, ?, ? FROM messages WHERE conversation = ? AND id = ? "
             "ON CONFLICT (message, agent) DO NOTHING RETURNING id",
-            *(agent, priority, parent, message.conversation, message.id),
+            *(agent, priority, parent, seat, message.conversation, message.id),
         )
         return added
 
     def get(self, job_id: int) -> Job:
         return _job(self._db.rows("SELECT * FROM jobs WHERE id = ?", job_id)[0])
 
-    def open(self, transports: Collection[str]) -> list[Job]:
-        return [_job(row) for row in self._db.rows(f"SELECT * FROM {_OPEN} AND {_SERVED}", _json(transports))]
+    def open(self) -> list[Job]:
+        return [_job(row) for row in self._db.rows(f"SELECT * FROM {_OPEN} ORDER BY id")]
+
+    def is_behind(self, job_id: int) -> bool:
+        """Whether an earlier job of its agent is still open in its conversation."""
+        job = self.get(job_id)
+        sql = f"SELECT 1 FROM {_OPEN} AND conversation = ? AND agent = ? AND id < ?"
+        return bool(self._db.value(sql, job.conversation, job.agent, job.id))
+
+    def followed_up(self) -> set[int]:
+        """The running jobs behind which a message of the owner's waits."""
+        rows = self._db.rows(
+            f"SELECT min(id), state FROM {_OPEN} GROUP BY conversation, agent "
+            f"HAVING state = 'running' AND total(state = 'queued' AND priority = {OWNER_PRIORITY}) > 0"
+        )
+        return {row[0] for row in rows}
+
+    def delay(self, job_ids: Collection[int], seconds: float) -> None:
+        """Hold these jobs back, with any that are queued before them."""
+        for job in map(self.get, job_ids if seconds else ()):
+            self._db.run(
+                f"UPDATE jobs SET due_at = max(due_at, ?) WHERE id IN (SELECT id FROM {_OPEN} "
+                "AND state = 'queued' AND conversation = ? AND agent = ?)",
+                *(time.time() + seconds, job.conversation, job.agent),
+            )
 
     def open_in(self, conversation: Conversation) -> list[int]:
         return [row[0] for row in self._db.rows(f"SELECT id FROM {_OPEN} AND conversation = ?", conversation)]
@@ -65,9 +96,14 @@ class Jobs(Table):
             if head is None:
                 return None
             self._db.run("UPDATE jobs SET state = 'running', attempts = attempts + 1 WHERE id = ?", head)
-            job = self.get(head)
-            self._take_in(job)
-            return job
+            self._take_in(self.get(head))
+            # An advisor may pass only if it may on every message of the turn.
+            self._db.run(
+                "UPDATE jobs SET seat = ?2 WHERE id = ?1 AND seat = ?3 "
+                "AND EXISTS (SELECT 1 FROM jobs WHERE lead = ?1 AND seat IS NOT ?3)",
+                *(head, Seat.SPEAKS, Seat.MAY_PASS),
+            )
+            return self.get(head)
 
     def _take_in(self, job: Job) -> None:
         self._db.run(

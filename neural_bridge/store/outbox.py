@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
-from neural_bridge.model import Card, Conversation, Job, Post, PostKind
+from neural_bridge.model import Card, Conversation, File, Job, Post, PostKind
 from neural_bridge.store.cards import Cards
 from neural_bridge.store.database import Database, Row, Table
 
@@ -14,6 +14,7 @@ def _post(row: Row, database: Database) -> Post:
         *(row["id"], Conversation.from_key(row["conversation"]), row["agent"], PostKind(row["kind"])),
         *(row["text"], row["progress"], bool(row["final"]), row["job"]),
         card=row["card"] and Cards(database).get(row["card"]),
+        has_file=bool(row["has_file"]),
     )
 
 
@@ -28,6 +29,23 @@ class Outbox(Table):
             "INSERT INTO outbox (conversation, job, agent, kind, text, final) VALUES (?, ?, ?, ?, ?, 1)",
             *(job.conversation, job.id, job.agent, kind, text),
         )
+
+    def add_file(self, job: Job, caption: str, file: File) -> None:
+        post_id = self._db.value(
+            "INSERT INTO outbox (conversation, job, agent, kind, text, final, has_file) "
+            "VALUES (?, ?, ?, ?, ?, 1, 1) RETURNING id",
+            *(job.conversation, job.id, job.agent, PostKind.RECEIPT, caption),
+        )
+        self._db.run("INSERT INTO uploads VALUES (?, ?, ?, ?)", post_id, file.name, file.voice, file.data)
+
+    def file(self, post: Post) -> File | None:
+        row = self._db.row("SELECT * FROM uploads WHERE post = ?", post.id)
+        return File(row["name"], row["data"], bool(row["voice"])) if row else None
+
+    def readdress(self, post: Post, conversation: Conversation, text: str) -> None:
+        """Send it somewhere else instead."""
+        self._db.run("DELETE FROM parts WHERE post = ?", post.id)
+        self._db.run("UPDATE outbox SET conversation = ?, text = ? WHERE id = ?", conversation, text, post.id)
 
     def announce(self, conversation: Conversation, kind: PostKind, text: str) -> None:
         """A finished post from no agent in particular."""
@@ -66,10 +84,10 @@ class Outbox(Table):
     def waiting(self) -> list[Post]:
         return self._posts("final AND NOT delivered")
 
-    def mark_delivered(self, post: Post) -> bool:
-        """False if it has been rewritten meanwhile."""
-        sql = "UPDATE outbox SET delivered = 1 WHERE id = ? AND text = ?"
-        return self._db.run(sql, post.id, post.text).rowcount > 0
+    def mark_delivered(self, post: Post) -> None:
+        """Unless it has been rewritten meanwhile."""
+        self._db.run("UPDATE outbox SET delivered = 1 WHERE id = ? AND text = ?", post.id, post.text)
+        self._db.run("DELETE FROM uploads WHERE post = ?", post.id)
 
     def of_jobs(self, job_ids: Collection[int]) -> list[Post]:
         return self._posts("job IN (SELECT value FROM json_each(?))", json.dumps(list(job_ids)))
@@ -90,32 +108,25 @@ class Part:
     nonce: str
     started_at: float
     text: str
+    look: str
     sender: str
     message: str | None
 
 
 class Parts(Table):
-    def of(self, post: Post) -> dict[int, Part]:
-        rows = self._db.rows("SELECT * FROM parts WHERE post = ? ORDER BY position", post.id)
-        return {row["position"]: Part(*row) for row in rows}
+    def of(self, post: Post) -> list[Part]:
+        return [
+            Part(*row)
+            for row in self._db.rows("SELECT * FROM parts WHERE post = ? ORDER BY position", post.id)
+        ]
 
     def save(self, part: Part) -> None:
-        self._db.run(
-            "INSERT OR REPLACE INTO parts VALUES (?, ?, ?, ?, ?, ?, ?)",
-            *(part.post, part.position, part.nonce, part.started_at, part.text, part.sender, part.message),
-        )
+        self._db.run("INSERT OR REPLACE INTO parts VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *astuple(part))
 
     def remove(self, part: Part) -> None:
         self._db.run("DELETE FROM parts WHERE post = ? AND position = ?", part.post, part.position)
 
-    def post_shown_by(self, conversation: Conversation, message_id: str) -> Post | None:
-        row = self._db.row(
-            "SELECT o.* FROM parts p CROSS JOIN outbox o ON o.id = p.post "
-            "WHERE p.message = ? AND o.conversation = ?",
-            *(message_id, conversation),
-        )
+    def post_shown_by(self, message_id: str) -> Post | None:
+        sql = "SELECT o.* FROM parts p CROSS JOIN outbox o ON o.id = p.post WHERE p.message = ?"
+        row = self._db.row(sql, message_id)
         return _post(row, self._db) if row else None
-
-    def shows_card(self, message_id: str, card_id: int) -> bool:
-        sql = "SELECT 1 FROM parts p CROSS JOIN outbox o ON o.id = p.post WHERE p.message = ? AND o.card = ?"
-        return bool(self._db.value(sql, message_id, card_id))

@@ -5,7 +5,7 @@ import os
 import pkgutil
 import sys
 
-if "run" in sys.argv:
+if "run" in sys.argv and any(name.startswith("NB_DISCORD") or name == "PYTHONPATH" for name in os.environ):
     import discord
     import yarl
 

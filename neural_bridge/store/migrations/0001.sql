@@ -10,9 +10,16 @@ CREATE TABLE messages (
     labels TEXT NOT NULL,
     at REAL NOT NULL,
     job INTEGER REFERENCES jobs,
+    -- The rest is for attachments.
+    part_of INTEGER REFERENCES messages,
+    form TEXT,
+    unopened TEXT,  -- how to fetch it, until that is done
+    media TEXT,
+    media_type TEXT,
     UNIQUE (conversation, id)
 );
 CREATE INDEX messages_in_order ON messages (conversation, seq);
+CREATE INDEX messages_by_whole ON messages (part_of) WHERE part_of IS NOT NULL;
 CREATE INDEX messages_by_job ON messages (job) WHERE job IS NOT NULL;
 CREATE INDEX messages_addressed ON messages (conversation, addressee, seq) WHERE addressee IS NOT NULL;
 
@@ -46,6 +53,7 @@ CREATE TABLE jobs (
     priority REAL NOT NULL,
     parent INTEGER REFERENCES jobs,  -- the job that handed this one off
     lead INTEGER REFERENCES jobs,    -- the job whose turn took this one in
+    seat TEXT,                       -- in a Council round, where a job waits for its parent
     state TEXT NOT NULL DEFAULT 'queued' CHECK (state IN ('queued', 'running', 'replied', 'done')),
     outcome TEXT CHECK (outcome IN ('succeeded', 'failed', 'stopped')),
     attempts INTEGER NOT NULL DEFAULT 0,
@@ -93,7 +101,7 @@ CREATE TABLE allowances (
 ) WITHOUT ROWID;
 
 -- Tool calls that a job may make once.
-CREATE TABLE grants (job INTEGER NOT NULL REFERENCES jobs, call TEXT NOT NULL, PRIMARY KEY (job, call));
+CREATE TABLE grants (job INTEGER NOT NULL REFERENCES jobs, call TEXT NOT NULL, action TEXT NOT NULL, PRIMARY KEY (job, call));
 
 -- What agents wrote, by a file's folded path, a file's digest or a GitHub URL.
 CREATE TABLE written (name TEXT PRIMARY KEY, labels TEXT NOT NULL) WITHOUT ROWID;
@@ -111,6 +119,7 @@ CREATE TABLE outbox (
     text TEXT NOT NULL,
     progress TEXT NOT NULL DEFAULT '',
     final INTEGER NOT NULL,
+    has_file INTEGER NOT NULL DEFAULT 0,
     delivered INTEGER NOT NULL DEFAULT 0,  -- its transport has taken it
     printed INTEGER NOT NULL DEFAULT 0     -- a terminal has shown it
 );
@@ -120,6 +129,9 @@ CREATE INDEX outbox_by_card ON outbox (card) WHERE card IS NOT NULL;
 CREATE INDEX outbox_waiting ON outbox (id) WHERE final AND NOT delivered;
 CREATE INDEX outbox_unprinted ON outbox (conversation, id) WHERE NOT printed;
 
+-- Kept until its post is delivered.
+CREATE TABLE uploads (post INTEGER PRIMARY KEY REFERENCES outbox, name TEXT NOT NULL, voice INTEGER NOT NULL, data BLOB NOT NULL);
+
 -- The platform messages that show a post. A row without `message` is a send whose result is unknown.
 CREATE TABLE parts (
     post INTEGER NOT NULL REFERENCES outbox,
@@ -127,6 +139,7 @@ CREATE TABLE parts (
     nonce TEXT NOT NULL,
     started_at REAL NOT NULL,
     text TEXT NOT NULL,
+    look TEXT NOT NULL,  -- a digest of all that it shows
     sender TEXT NOT NULL,
     message TEXT,
     PRIMARY KEY (post, position)
@@ -136,3 +149,22 @@ CREATE INDEX parts_by_message ON parts (message);
 CREATE TABLE children (pid INTEGER PRIMARY KEY, started_at REAL NOT NULL);
 
 CREATE TABLE marks (key TEXT PRIMARY KEY, value NOT NULL) WITHOUT ROWID;
+
+CREATE TABLE conditions (
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL,
+    state TEXT NOT NULL,
+    detail TEXT NOT NULL,
+    succeeded_at REAL,
+    failed_at REAL,
+    PRIMARY KEY (kind, name)
+) WITHOUT ROWID;
+
+CREATE TABLE usage (
+    at REAL NOT NULL,
+    agent TEXT NOT NULL,
+    input INTEGER NOT NULL,
+    cached INTEGER NOT NULL,
+    output INTEGER NOT NULL
+);
+CREATE INDEX usage_by_time ON usage (at);

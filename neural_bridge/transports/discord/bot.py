@@ -1,16 +1,15 @@
-"""One bot's connection, supervised alone: whatever happens to it, the others go on."""
+"""One bot's connection to Discord."""
 
-import asyncio
 import logging
-import random
-import time
 from typing import Protocol
 
 import aiohttp
 import discord
 
+from neural_bridge.core.health import Health
 from neural_bridge.errors import Fixable
 from neural_bridge.tokens import Token
+from neural_bridge.transports import crew
 
 log = logging.getLogger(__name__)
 # The team never joins a voice channel.
@@ -26,9 +25,10 @@ def _without_traceback(record: logging.LogRecord) -> bool:
 # discord.py logs each reconnect as if it were a bug.
 logging.getLogger("discord.client").addFilter(_without_traceback)
 
+NAME = "discord"
 # aiohttp raises RuntimeError when the client was closed under a request.
 NETWORK_ERRORS = (aiohttp.ClientError, OSError, RuntimeError, discord.DiscordServerError)
-_LONGEST_PAUSE = 120
+FAILURES = (*NETWORK_ERRORS, discord.HTTPException)
 _INTENTS = discord.Intents(guilds=True, guild_messages=True, dm_messages=True, message_content=True)
 
 
@@ -37,10 +37,10 @@ class Listener(Protocol):
 
     async def heard(self, client: "Client", message: discord.Message) -> None: ...
 
-    async def interacted(self, interaction: discord.Interaction) -> None: ...
+    async def interacted(self, client: "Client", interaction: discord.Interaction) -> None: ...
 
-    async def catch_up(self, client: "Client", guild: discord.Guild | None) -> None:
-        """Read what was missed in a server, or with None in direct messages."""
+    async def arrived(self, client: "Client", guild: discord.Guild | None) -> None:
+        """A session has reached a server or, with None, its direct messages."""
 
 
 class Client(discord.Client):
@@ -62,11 +62,18 @@ class Client(discord.Client):
     async def on_connect(self) -> None:
         # A new session, unlike a resumed one, does not replay what happened before it.
         self.caught_up = set()
-        log.info("%s is connected to Discord", self.bot.agent)
-        await self._listener.catch_up(self, None)
+        self.bot.report("connected")
+        await self._listener.arrived(self, None)
+
+    async def on_resumed(self) -> None:
+        self.bot.report("connected")
+
+    async def on_disconnect(self) -> None:
+        if not (self.is_closed() or self.bot.broken):
+            self.bot.report("degraded", "It lost Discord, and keeps trying.")
 
     async def on_guild_available(self, guild: discord.Guild) -> None:
-        await self._listener.catch_up(self, guild)
+        await self._listener.arrived(self, guild)
 
     on_guild_join = on_guild_available
 
@@ -77,7 +84,7 @@ class Client(discord.Client):
         await self._listener.heard(self, message)
 
     async def on_interaction(self, interaction: discord.Interaction) -> None:
-        await self._listener.interacted(interaction)
+        await self._listener.interacted(self, interaction)
 
     async def on_error(self, event: str, /, *_arguments: object, **_keywords: object) -> None:
         # A message may have gone uncommitted, so each channel is read again before its mark moves.
@@ -86,36 +93,20 @@ class Client(discord.Client):
             log.exception("%s failed in %s", self.bot.agent, event)
 
 
-class Bot:
-    def __init__(self, agent: str, token: Token, listener: Listener) -> None:
-        self.agent = agent
-        self.token = token
+class Bot(crew.Bot):
+    platform = "Discord"
+    longest_pause = 120
+
+    def __init__(self, agent: str, token: Token, health: Health, listener: Listener) -> None:
+        super().__init__(agent, token, health)
         self.client: Client | None = None
-        """Set while it is logged in, and so can post."""
-        self.down_since = time.monotonic()
-        self.broken = False
-        self.tried = asyncio.Event()
-        """Set once its first login has ended, well or badly."""
         self._listener = listener
 
-    async def run(self) -> None:
-        """Stay connected. Raises Fixable when only the owner can mend it."""
-        pause = 1.0
-        while True:
-            began = time.monotonic()
-            try:
-                await self._connect()
-            except Fixable:
-                self.broken = True
-                raise
-            except Exception as error:  # noqa: BLE001 (a failed first handshake raises even AttributeError)
-                log.warning("%s lost Discord (%r) and will try again", self.agent, error)
-            finally:
-                self.tried.set()
-            pause = 1 if time.monotonic() - began > _LONGEST_PAUSE else min(pause * 2, _LONGEST_PAUSE)
-            await asyncio.sleep(pause * random.uniform(0.5, 1))
+    @property
+    def logged_in(self) -> bool:
+        return self.client is not None
 
-    async def _connect(self) -> None:
+    async def connect(self) -> None:
         # A client that has failed cannot be started again.
         async with Client(self, self._listener) as client:
             try:
@@ -138,5 +129,4 @@ class Bot:
                     f"token, put the new one in `{self.token.source}`, and restart."
                 ) from error
             finally:
-                if self.client:
-                    self.client, self.down_since = None, time.monotonic()
+                self.client = None

@@ -1,6 +1,6 @@
-"""Sending, editing and finding messages in one Discord channel."""
+"""A bot's own messages in one Discord channel."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from io import BytesIO
@@ -9,12 +9,14 @@ from typing import Any
 import discord
 
 from neural_bridge.errors import Fixable, Retryable
-from neural_bridge.model import Card
 from neural_bridge.store.outbox import Part
-from neural_bridge.transports.discord import buttons
-from neural_bridge.transports.discord.bot import NETWORK_ERRORS, Bot
+from neural_bridge.transports.discord.bot import NETWORK_ERRORS, Bot, Client
+from neural_bridge.transports.discord.interactions import view
+from neural_bridge.transports.pages import Page
 from neural_bridge.transports.parts import Gone
+from neural_bridge.transports.split import size, split
 
+_LIMIT = 2000
 _UNKNOWN_MESSAGE = 10008
 _TOO_MANY_EDITS = 30046
 _THREAD_ARCHIVED = 50083
@@ -22,80 +24,90 @@ _CLOCK_SKEW = 60
 
 
 @contextmanager
-def translated(bot: str, where: str) -> Iterator[None]:
+def acting(bot: Bot, what: str) -> Iterator[Client]:
+    """The bot's client, with Discord's errors translated. `what` follows "cannot"."""
+    if bot.client is None:
+        raise Retryable(f"The bot of {bot.agent} is not logged in.")
     try:
-        yield
+        yield bot.client
     except NETWORK_ERRORS as error:
-        raise Retryable(f"Discord cannot be reached ({error!r}).") from error
+        raise Retryable("Discord cannot be reached.") from error
     except discord.HTTPException as error:
         if error.code == _UNKNOWN_MESSAGE:
             raise Gone from error
         # After a 401 the gateway closes too, and another bot takes over.
         if error.status in (401, 429) or error.code == _TOO_MANY_EDITS:
             raise Retryable(f"Discord refused for now ({error.status}).", after=5) from error
-        cure = " Let it view that channel, read its history and send messages." if error.status == 403 else ""
-        raise Fixable(f"The bot of {bot} cannot post in {where} ({error.text}).{cure}") from error
+        cure = " Let it view that channel, read its history, and send messages and files." * (
+            error.status == 403
+        )
+        raise Fixable(f"The bot of {bot.agent} cannot {what} ({error.text}).{cure}") from error
 
 
 class Channel:
-    def __init__(
-        self, channel_id: int, bots: Mapping[str, Bot], card: Card | None = None, last: int = 0
-    ) -> None:
-        """A card's buttons and file go with the part at position `last`."""
-        self._card = card
-        self._last = last
+    def __init__(self, channel_id: int, bot: Bot, first_line: str = "") -> None:
+        self.name = bot.agent
         self._id = channel_id
-        self._bots = bots
+        self._bot = bot
+        self._first_line = first_line
+
+    def render(self, markdown: str, progress: str) -> list[Page]:
+        room = _LIMIT - size(self._first_line)
+        texts = split(markdown, room)
+        if progress:
+            line = f"-# {progress}…"
+            texts.append(f"{texts.pop()}\n{line}" if texts and size(texts[-1] + line) < room else line)
+        return [Page(self._first_line + text) for text in texts]
 
     @contextmanager
-    def _as(self, sender: str) -> Iterator[tuple[discord.Client, discord.PartialMessageable]]:
-        bot = self._bots.get(sender)
-        if bot is None or bot.broken:
-            raise Gone
-        if bot.client is None:
-            raise Retryable(f"The bot of {sender} is not logged in.")
-        with translated(sender, f"<#{self._id}>"):
-            yield bot.client, bot.client.get_partial_messageable(self._id)
+    def _channel(self) -> Iterator[discord.PartialMessageable]:
+        with acting(self._bot, f"post in <#{self._id}>") as client:
+            yield client.get_partial_messageable(self._id)
 
-    async def send(self, part: Part) -> str:
-        with self._as(part.sender) as (_, channel):
-            extras = self._buttons(part)
-            if extras and self._card and self._card.details:
-                extras["file"] = discord.File(
-                    BytesIO(self._card.details.encode()), f"card-{self._card.id}.txt"
-                )
+    async def send(self, page: Page, nonce: str) -> str:
+        extras: dict[str, Any] = {"view": view(page)} if page.buttons else {}
+        if page.file:
+            extras["file"] = discord.File(BytesIO(page.file.data), page.file.name)
+        with self._channel() as channel:
             # A link preview would fetch a URL that a model wrote.
-            return str((await channel.send(part.text, nonce=part.nonce, suppress_embeds=True, **extras)).id)
-
-    def _buttons(self, part: Part) -> dict[str, Any]:
-        return {"view": buttons.view(self._card)} if self._card and part.position == self._last else {}
+            return str((await channel.send(page.text, nonce=nonce, suppress_embeds=True, **extras)).id)
 
     async def find(self, part: Part, taken: Callable[[str], bool]) -> str | None:
         # History does not carry nonces, and Discord honours one for only a few minutes.
         since = datetime.fromtimestamp(part.started_at - _CLOCK_SKEW, UTC)
-        with suppress(Gone, Fixable), self._as(part.sender) as (client, channel):
+        with suppress(Fixable), self._channel() as channel:
             async for message in channel.history(limit=500, after=since):
-                ours = message.author == client.user and message.content == part.text.strip()
-                if ours and not taken(str(message.id)):
+                if (
+                    message.content == part.text.strip()
+                    and self._is_ours(message)
+                    and not taken(str(message.id))
+                ):
                     return str(message.id)
         return None
 
-    async def edit(self, part: Part) -> None:
-        with self._as(part.sender) as (client, channel):
-            # A partial message's edit leaves previews suppressed. A whole one's turns them back on.
-            message = channel.get_partial_message(int(part.message or 0))
+    def _is_ours(self, message: discord.Message) -> bool:
+        return self._bot.client is not None and message.author == self._bot.client.user
+
+    async def edit(self, message: str, page: Page) -> None:
+        with acting(self._bot, f"post in <#{self._id}>") as client:
             try:
-                await message.edit(content=part.text, **self._buttons(part))
+                await self._edit(int(message), page)
             except discord.HTTPException as error:
                 if error.code != _THREAD_ARCHIVED:
                     raise
                 await client.http.edit_channel(self._id, archived=False)
-                await message.edit(content=part.text, **self._buttons(part))
+                await self._edit(int(message), page)
 
-    async def delete(self, part: Part) -> None:
-        with suppress(Gone), self._as(part.sender) as (_, channel):
-            await channel.get_partial_message(int(part.message or 0)).delete()
+    async def _edit(self, message_id: int, page: Page) -> None:
+        assert self._bot.client
+        # A partial message's edit leaves previews suppressed. A whole one's turns them back on.
+        message = self._bot.client.get_partial_messageable(self._id).get_partial_message(message_id)
+        await message.edit(content=page.text, view=view(page))
 
-    async def typing(self, sender: str) -> None:
-        with self._as(sender) as (_, channel):
+    async def delete(self, message: str) -> None:
+        with suppress(Gone), self._channel() as channel:
+            await channel.get_partial_message(int(message)).delete()
+
+    async def typing(self) -> None:
+        with self._channel() as channel:
             await channel.typing()

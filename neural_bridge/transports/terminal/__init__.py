@@ -1,5 +1,9 @@
 """The terminal. The process that runs jobs and the one at the keyboard meet only in the store."""
 
+import asyncio
+from pathlib import Path
+
+from neural_bridge.errors import Fixable
 from neural_bridge.model import Conversation, Post
 from neural_bridge.store import Store
 
@@ -10,11 +14,22 @@ ASK = Conversation(NAME, "ask")
 
 class TerminalTransport:
     name = NAME
-    pace = 0.05
     to_owner = CHAT
 
     def __init__(self, store: Store) -> None:
         self._outbox = store.outbox
+
+    def reaches_owner(self) -> bool:
+        return False
+
+    def pace(self, conversation: Conversation) -> float:
+        return 0.05
+
+    async def fetch(self, source: str) -> bytes:
+        try:
+            return await asyncio.to_thread(Path(source).read_bytes)
+        except OSError as error:
+            raise Fixable(f"{error.strerror}.") from error
 
     async def show(self, post: Post) -> None:
         self._outbox.revise(post)

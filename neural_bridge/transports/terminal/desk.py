@@ -1,14 +1,27 @@
 """The keyboard's side: hand in a message, then follow the outbox until its work has ended."""
 
 import asyncio
+import mimetypes
 import time
 import uuid
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Protocol
 
 from neural_bridge.core.parking import Parking
 from neural_bridge.core.routing import Router
-from neural_bridge.model import OWNER, Card, CardState, Choice, Conversation, Message, Outcome, Post
+from neural_bridge.model import (
+    OWNER,
+    Attachment,
+    Card,
+    CardState,
+    Choice,
+    Conversation,
+    Form,
+    Message,
+    Outcome,
+    Post,
+)
 from neural_bridge.store import Store
 from neural_bridge.transports.terminal import NAME
 
@@ -18,6 +31,9 @@ _POLL = 0.015
 class Screen(Protocol):
     def print(self, post: Post) -> None:
         """A finished post."""
+
+    def show_typed(self, line: str) -> None:
+        """What the owner is typing meanwhile."""
 
     def preview(self, drafts: Sequence[Post], waiting: str) -> None:
         """What is still being written, and why nothing moves if the work is parked."""
@@ -32,11 +48,10 @@ class Desk:
         self._printed: set[int] = set()
         self._cards: set[int] = set()
 
-    def hand_in(self, text: str, agents: Sequence[str]) -> list[int]:
+    def hand_in(self, text: str, agents: Sequence[str], files: Sequence[Path] = ()) -> list[int]:
         where = self.conversation
-        return self._router.receive(
-            Message(where, uuid.uuid4().hex, OWNER, text, where.labels, time.time()), agents
-        )
+        message = Message(where, uuid.uuid4().hex, OWNER, text, where.labels, time.time())
+        return self._router.receive(message, agents, [_attachment(path) for path in files])
 
     def unfinished(self) -> list[int]:
         """The open jobs of this conversation, such as those that a closed terminal left."""
@@ -101,3 +116,8 @@ class Desk:
             self._cards.add(post.card.id)
         self._printed.add(post.id)
         self._store.outbox.mark_printed(post)
+
+
+def _attachment(path: Path) -> Attachment:
+    audio = (mimetypes.guess_type(path.name)[0] or "").startswith("audio/")
+    return Attachment(path.name, str(path.resolve()), path.stat().st_size, Form.AUDIO if audio else Form.FILE)

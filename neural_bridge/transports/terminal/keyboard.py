@@ -2,18 +2,25 @@
 
 import sys
 import termios
+import tty
 from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 from prompt_toolkit.history import FileHistory
-from prompt_toolkit.input.typeahead import clear_typeahead
+from prompt_toolkit.input import create_input
+from prompt_toolkit.input.typeahead import clear_typeahead, store_typeahead
+from prompt_toolkit.key_binding import KeyPress
+from prompt_toolkit.keys import Keys
 
 from neural_bridge.agents import Roster
 from neural_bridge.core.commands import COMMANDS
 from neural_bridge.markdown import printable
+
+_TERMINAL_ONLY = {"/attach ": "send files with your next message", "/quit": "leave"}
 
 
 class _Names(Completer):
@@ -26,7 +33,7 @@ class _Names(Completer):
         if word.startswith("@"):
             choices = {f"@{agent.id} ": agent.description for agent in self._roster.agents()}
         elif word.startswith("/") and word == document.text_before_cursor:
-            choices = {f"/{name}": command.summary for name, command in COMMANDS.items()} | {"/quit": "leave"}
+            choices = {f"/{name}": command.summary for name, command in COMMANDS.items()} | _TERMINAL_ONLY
         for choice, meaning in choices.items():
             if choice.startswith(word.lower()):
                 yield Completion(choice, -len(word), display_meta=meaning)
@@ -58,3 +65,27 @@ async def typed_lines(roster: Roster, listener: Callable[[], str], history: Path
             continue
         except EOFError:
             return
+
+
+@contextmanager
+def typing_ahead(changed: Callable[[str], None], entered: Callable[[str], None]) -> Iterator[None]:
+    """Take a line while answers stream. The terminal's own echo would be drawn over, so it is off."""
+    keys, line = create_input(), ""
+
+    def read() -> None:
+        nonlocal line
+        for press in keys.read_keys():
+            if press.key in (Keys.ControlM, Keys.ControlJ):
+                finished, line = line, ""
+                entered(finished)
+            elif press.key is Keys.ControlH:
+                line = line[:-1]
+            elif not isinstance(press.key, Keys):
+                line += press.data
+        changed(line)
+
+    with keys.cooked_mode(), keys.attach(read):
+        tty.setcbreak(sys.stdin, termios.TCSANOW)
+        yield
+    # An unfinished line goes on at the prompt.
+    store_typeahead(keys, [KeyPress(character) for character in line])

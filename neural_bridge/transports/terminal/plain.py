@@ -25,6 +25,9 @@ class PlainScreen:
         print(f"{self._gap}{heading}{post.text}{details}", file=self._out, flush=True)
         self._speaker, self._gap = post.agent, "\n"
 
+    def show_typed(self, line: str) -> None:
+        """Nobody types into a pipe."""
+
     def preview(self, drafts: Sequence[Post], waiting: str) -> None:
         if waiting:
             self._notice(waiting)

@@ -34,7 +34,9 @@ class RichScreen:
         self._roster = roster
         self._console = Console()
         self._spinner = Spinner("dots", style="dim")
-        self._live = Live(self._spinner, console=self._console, transient=True, refresh_per_second=10)
+        self._typed = Text()
+        self._foot = Group(self._spinner, self._typed)
+        self._live = Live(self._foot, console=self._console, transient=True, refresh_per_second=10)
         self._speaker: str | None = None
         self._previewed: tuple[Sequence[Post], str] = ((), "")
 
@@ -45,8 +47,11 @@ class RichScreen:
     def __exit__(self, *_error: object) -> None:
         self._live.stop()
 
+    def show_typed(self, line: str) -> None:
+        self._typed.plain = f"> {line}" if line else ""
+
     def print(self, post: Post) -> None:
-        self._live.update(self._spinner, refresh=True)
+        self._live.update(self._foot, refresh=True)
         self._previewed = ((), "")
         self._console.print(self._render(post))
         if post.card and post.card.details:
@@ -63,9 +68,9 @@ class RichScreen:
         )
         self._spinner.text = Text(waiting or " · ".join(doing), style="dim")
         written = [post for post in drafts if post.text]
-        height = max(2, (self._console.height - 3) // max(1, len(written)))
+        height = max(2, (self._console.height - 4) // max(1, len(written)))
         self._live.update(
-            Group(*(self._tail(post, height) for post in written), self._spinner), refresh=first_words
+            Group(*(self._tail(post, height) for post in written), self._foot), refresh=first_words
         )
 
     def _tail(self, post: Post, height: int) -> RenderableType:

@@ -1,10 +1,11 @@
 """`ask` and `chat`."""
 
 import asyncio
+import shlex
 import signal
 import sys
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from neural_bridge.agents import Roster
@@ -56,12 +57,28 @@ async def _watch(desk: Desk, jobs: Sequence[int], screen: Screen) -> int:
     return INTERRUPTED if interrupted else 0 if following.result() else 1
 
 
-async def _show(desk: Desk, roster: Roster, jobs: Sequence[int], asked: str | None = None) -> int:
-    """Follow the jobs, then put their cards to the owner, if there is one at the keyboard."""
-    with _screen(roster, asked) as screen:
+async def _show(
+    desk: Desk,
+    roster: Roster,
+    jobs: Sequence[int],
+    asked: str | None = None,
+    hand_in: Callable[[str], list[int]] | None = None,
+) -> int:
+    """Follow the jobs, then put their cards to the owner. With `hand_in`, more may be typed meanwhile."""
+    jobs = list(jobs)
+    with _screen(roster, asked) as screen, ExitStack() as stack:
         # Another `ask` may be following the rest.
         if not (asked and jobs):
             desk.print_unread(screen)
+        if hand_in and jobs and sys.stdin.isatty() and sys.stdout.isatty():
+            from neural_bridge.transports.terminal.keyboard import typing_ahead
+
+            def entered(line: str) -> None:
+                print(f"> {line}")
+                jobs.extend(hand_in(line))
+                desk.print_unread(screen)
+
+            stack.enter_context(typing_ahead(screen.show_typed, entered))
         status = await _watch(desk, jobs, screen)
     for card in desk.take_cards():
         if status != INTERRUPTED and sys.stdin.isatty() and sys.stdout.isatty():
@@ -119,8 +136,8 @@ async def review(desk: Desk, roster: Roster, choices: Mapping[int, Choice]) -> i
     return status
 
 
-async def ask(desk: Desk, roster: Roster, agent: str, text: str) -> int:
-    return await _show(desk, roster, desk.hand_in(text, [agent]), agent)
+async def ask(desk: Desk, roster: Roster, agent: str, text: str, files: Sequence[Path]) -> int:
+    return await _show(desk, roster, desk.hand_in(text, [agent], files), agent)
 
 
 async def chat(desk: Desk, roster: Roster, router: Router, default: str, history: Path) -> None:
@@ -128,8 +145,18 @@ async def chat(desk: Desk, roster: Roster, router: Router, default: str, history
         last = router.last_to_answer(desk.conversation)
         return last if last in roster.ids() and last else default
 
+    def hand_in(line: str) -> list[int]:
+        named = MENTION.match(line := line.strip())
+        if line.lower().startswith("/attach "):
+            _attach(desk, line.partition(" ")[2])
+        elif named and as_id(named[1]) not in roster.ids():
+            print(f"There is no agent named {named[1]}. {nearest(as_id(named[1]), roster.ids())}")
+        elif line:
+            return desk.hand_in(line, router.addressees(line, listener()))
+        return []
+
     async def show(jobs: Sequence[int]) -> None:
-        if await _show(desk, roster, jobs) == INTERRUPTED:
+        if await _show(desk, roster, jobs, hand_in=hand_in) == INTERRUPTED:
             print("Stopped.")
 
     if sys.stdin.isatty():
@@ -137,17 +164,23 @@ async def chat(desk: Desk, roster: Roster, router: Router, default: str, history
 
         print("Neural Bridge. @ picks an agent, / a command. Ctrl-C stops a turn, Ctrl-D leaves.")
         lines = typed_lines(roster, listener, history)
+        await show(desk.unfinished())
     else:
         lines = _piped_lines()
-    await show(desk.unfinished())
     async for line in lines:
         if line.strip().lower() in ("/quit", "/exit"):
             return
-        named = MENTION.match(line.strip())
-        if named and as_id(named[1]) not in roster.ids():
-            print(f"There is no agent named {named[1]}. {nearest(as_id(named[1]), roster.ids())}")
-        elif line.strip():
-            await show(desk.hand_in(line.strip(), router.addressees(line, listener())))
+        await show(hand_in(line))
+
+
+def _attach(desk: Desk, names: str) -> None:
+    """To nobody, so that they go with the next message. A dragged file's path comes quoted for a shell."""
+    try:
+        desk.hand_in("", [], [Path(name).expanduser() for name in shlex.split(names)])
+    except (OSError, ValueError) as error:
+        print(f"Nothing was attached: {error}")
+    else:
+        print("Attached to your next message.")
 
 
 async def _piped_lines() -> AsyncIterator[str]:

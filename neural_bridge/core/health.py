@@ -1,0 +1,39 @@
+"""Where each part says how it is doing. `/status` reads it, and the owner is told what needs them."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+
+from neural_bridge.markdown import printable
+from neural_bridge.model import TO_OWNER, PostKind
+from neural_bridge.store import Store
+from neural_bridge.store.health import Kind
+
+log = logging.getLogger(__name__)
+
+
+class Health:
+    def __init__(self, store: Store, wake: Callable[[], None]) -> None:
+        self._store = store
+        self._wake = wake
+
+    def bot(self, name: str, state: str, problem: str = "") -> None:
+        self._store.conditions.record(Kind.BOT, name, state, printable(problem))
+        # An alert may have been waiting for a bot to carry it.
+        self._wake()
+
+    def task(self, name: str, problem: str = "") -> None:
+        """Background work has just succeeded or, with a problem, failed."""
+        self._store.conditions.record(Kind.TASK, name, "failed" if problem else "ok", printable(problem))
+
+    def advise(self, name: str, cure: str) -> None:
+        """Something works less well than it could. With no cure, it is mended."""
+        self._store.conditions.record(Kind.ADVICE, name, "open" if cure else "ok", cure)
+
+    def alert(self, problem: str, occasion: str = "") -> None:
+        """Tell the owner once for each occasion, however often the daemon restarts."""
+        digest = hashlib.sha256((problem + occasion).encode()).hexdigest()[:16]
+        with self._store.transaction():
+            if self._store.marks.set(f"alerted.{digest}", 1):
+                self._store.outbox.announce(TO_OWNER, PostKind.NOTICE, f"⚠️ {printable(problem)}")
+        self._wake()

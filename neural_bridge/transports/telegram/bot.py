@@ -1,0 +1,133 @@
+"""One bot's connection to Telegram."""
+
+import logging
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+
+import telegram
+from telegram import error as errors
+from telegram.request import HTTPXRequest
+
+from neural_bridge.core.commands import COMMANDS
+from neural_bridge.core.health import Health
+from neural_bridge.errors import Fixable, Retryable
+from neural_bridge.tokens import Token
+from neural_bridge.transports import crew
+
+log = logging.getLogger(__name__)
+
+NAME = "telegram"
+API_URL = "https://api.telegram.org/bot"
+FILE_URL = "https://api.telegram.org/file/bot"
+POLL_SECONDS = 25
+# A poll that is this much overdue has hung, as one does when the machine has slept.
+POLL_PATIENCE = 10
+_UPDATES = ("message", "callback_query")
+
+
+def _seconds(wait: int | timedelta) -> float:
+    return wait.total_seconds() if isinstance(wait, timedelta) else wait
+
+
+class Bot(crew.Bot):
+    platform = "Telegram"
+    longest_pause = 30
+
+    def __init__(
+        self,
+        agent: str,
+        token: Token,
+        health: Health,
+        heard: Callable[["Bot", telegram.Update], Awaitable[None]],
+    ) -> None:
+        super().__init__(agent, token, health)
+        self.client: telegram.Bot | None = None
+        self._heard = heard
+
+    @property
+    def logged_in(self) -> bool:
+        return self.client is not None
+
+    @contextmanager
+    def acting(self, what: str) -> Iterator[telegram.Bot]:
+        """The bot's client, with Telegram's errors translated. `what` follows "cannot"."""
+        if self.client is None:
+            raise Retryable(f"The bot of {self.agent} is not logged in.")
+        try:
+            yield self.client
+        except errors.RetryAfter as error:
+            raise Retryable("Telegram asks for a pause.", after=_seconds(error.retry_after)) from error
+        # BadRequest is a kind of NetworkError, so it goes first.
+        except (errors.BadRequest, errors.Forbidden, errors.ChatMigrated) as error:
+            raise Fixable(f"The Telegram bot of {self.agent} cannot {what} ({error.message}).") from error
+        except (errors.TelegramError, RuntimeError) as error:
+            raise Retryable("Telegram cannot be reached.") from error
+
+    async def connect(self) -> None:
+        requests = HTTPXRequest(connection_pool_size=16, read_timeout=30, write_timeout=30, pool_timeout=30)
+        try:
+            # One pool serves the poll too: building a second one's TLS context would slow the start.
+            client = telegram.Bot(self.token.value, API_URL, FILE_URL, requests, requests)
+            async with client:
+                self.client = client
+                self.tried.set()
+                await self._introduce(client)
+                await self._poll(client)
+        except errors.InvalidToken as error:
+            raise Fixable(
+                f"Telegram refused the token of {self.agent}. Get a new one from @BotFather, put it in "
+                f"`{self.token.source}`, and restart."
+            ) from error
+        finally:
+            self.client = None
+
+    async def _introduce(self, client: telegram.Bot) -> None:
+        cure = (
+            f"For a Council group, turn off Group Privacy for {self.agent}'s bot with @BotFather, then "
+            "add it to the group again. Otherwise it hears only replies and commands there."
+        )
+        self._health.advise(
+            f"Group Privacy {self.agent}", "" if client.bot.can_read_all_group_messages else cure
+        )
+        # Commands work as typed messages without the menu, and the next start tries again.
+        with suppress(errors.TelegramError):
+            await client.set_my_commands([(name, command.summary) for name, command in COMMANDS.items()])
+
+    async def _poll(self, client: telegram.Bot) -> None:
+        """An update is confirmed, by a higher offset, only after it has been committed."""
+        offset, healthy = None, False
+        while True:
+            try:
+                # Until one has worked, a poll does not wait, so that `/status` learns of it at once.
+                updates = await client.get_updates(
+                    offset,
+                    timeout=POLL_SECONDS if healthy else 0,
+                    read_timeout=POLL_PATIENCE,
+                    allowed_updates=_UPDATES,
+                )
+            except errors.InvalidToken:
+                raise
+            except errors.TelegramError as error:
+                self._failed(error)
+                await self.back_off(afresh=healthy)
+                healthy = False
+                continue
+            healthy = True
+            self.report("connected")
+            for update in updates:
+                await self._heard(self, update)
+            # No old offset is kept: after an idle week Telegram numbers its updates anew, maybe lower.
+            offset = updates[-1].update_id + 1 if updates else None
+
+    def _failed(self, error: errors.TelegramError) -> None:
+        if not isinstance(error, errors.Conflict):
+            self.report("degraded", f"Telegram cannot be reached ({type(error).__name__}). It keeps trying.")
+            return
+        problem = (
+            f"Another program is using the Telegram token of {self.agent}, by polling or by a webhook, "
+            "and takes its messages. Stop that program, or get a new token from @BotFather."
+        )
+        self.report("degraded", problem)
+        self._health.alert(problem, f"{self.token.value} on day {time.time() // 86_400}")

@@ -1,0 +1,173 @@
+"""Hearing the owner on Telegram. A private chat is with one agent; a group is the Council."""
+
+import asyncio
+import hashlib
+import logging
+import re
+from collections.abc import Coroutine, Iterator, Mapping
+from contextlib import suppress
+
+import telegram
+
+from neural_bridge.errors import Fixable, Retryable
+from neural_bridge.model import OWNER, Attachment, Conversation, Form, Message, Post
+from neural_bridge.transports.crew import Core
+from neural_bridge.transports.telegram.bot import NAME, Bot
+from neural_bridge.transports.telegram.chat import message_key
+
+log = logging.getLogger(__name__)
+
+# An album, or several forwards, come as separate messages a moment apart.
+GATHER_SECONDS = 1.0
+_File = (
+    telegram.PhotoSize
+    | telegram.Voice
+    | telegram.VideoNote
+    | telegram.Audio
+    | telegram.Document
+    | telegram.Video
+)
+_USERNAME = re.compile(r"(^/\w+)?@(\w+)")
+
+
+class Inbound:
+    def __init__(self, core: Core, bots: Mapping[str, Bot]) -> None:
+        self._core = core
+        self._owners = core.settings.telegram.owner_ids
+        self._bots = bots
+        self._courtesies: set[asyncio.Task[None]] = set()
+
+    async def heard(self, bot: Bot, update: telegram.Update) -> None:
+        if query := update.callback_query:
+            self._in_background(_answer(bot, query.id, self._press(bot, query)))
+        elif (message := update.message) and message.from_user and message.from_user.id in self._owners:
+            if message.chat.type != message.chat.PRIVATE:
+                # It may name another of the bots, which is known only once that has logged in.
+                for other in self._bots.values():
+                    await other.tried.wait()
+            self._commit(bot, message)
+        elif message and message.from_user and message.chat.type == message.chat.PRIVATE:
+            log.info("Telegram user %s is not in `telegram.owner_ids`, and was ignored", message.from_user.id)
+
+    def _in_background(self, courtesy: Coroutine[None, None, None]) -> None:
+        self._courtesies.add(task := asyncio.create_task(courtesy))
+        task.add_done_callback(self._courtesies.discard)
+
+    def _press(self, bot: Bot, query: telegram.CallbackQuery) -> str | None:
+        try:
+            if query.from_user.id not in self._owners or not (query.message and query.data):
+                raise Fixable("Only the owner can do this.")
+            shown = message_key(bot.agent, query.message.chat.id, query.message.message_id)
+            self._core.router.press(query.data, shown, by=f"telegram:{query.from_user.id}")
+        except Fixable as refusal:
+            return str(refusal)
+        return None
+
+    def _commit(self, bot: Bot, message: telegram.Message) -> None:
+        router, private = self._core.router, message.chat.type == message.chat.PRIVATE
+        topic = f"/{message.message_thread_id}" if message.is_topic_message else ""
+        conversation = Conversation(NAME, f"{message.chat_id}{topic}", bot.agent if private else "")
+        # Only the owner's own words can name an agent or give a command.
+        text = "" if message.forward_origin else _USERNAME.sub(self._typed, _words(message))
+        text = "/help" if text.partition(" ")[0] == "/start" else text
+        speaker, post = self._replied_to(bot, message)
+        attachments = list(_attachments(bot, message, quote=not speaker))
+        if not (text or attachments):
+            return
+        agents = router.addressees(text, (post and post.agent) or speaker or conversation.bot)
+        ours = Message(
+            *(conversation, _identity(message), OWNER, text, conversation.labels, message.date.timestamp()),
+            job=post.job if post else None,
+        )
+        gather = GATHER_SECONDS if message.media_group_id or message.forward_origin else 0
+        if jobs := router.receive(ours, agents, attachments, council=not private, delay=gather):
+            # Telegram has no hourglass among its reactions.
+            self._in_background(_react(bot, message, "😴" if router.must_wait(jobs) and not gather else "👀"))
+
+    def _agent(self, username: str | None) -> str | None:
+        for bot in self._bots.values():
+            if bot.client and username and bot.client.username.lower() == username.lower():
+                return bot.agent
+        return None
+
+    def _typed(self, mention: re.Match[str]) -> str:
+        """A bot's username as its agent's `@id`, and a command without the bot that the menu adds to it."""
+        agent = self._agent(mention[2])
+        return mention[0] if not agent else mention[1] or f"@{agent}"
+
+    def _replied_to(self, bot: Bot, message: telegram.Message) -> tuple[str | None, Post | None]:
+        """Whose bot wrote the message that this one replies to, and the post that it shows."""
+        earlier = message.reply_to_message
+        speaker = self._agent(earlier.from_user.username) if earlier and earlier.from_user else None
+        if not (earlier and speaker):
+            return None, None
+        shared_numbers = speaker == bot.agent or message.chat.type == message.chat.SUPERGROUP
+        key = message_key(speaker, message.chat_id, earlier.message_id)
+        return speaker, self._core.store.parts.post_shown_by(key) if shared_numbers else None
+
+
+def _identity(message: telegram.Message) -> str:
+    """The same whichever bot hears it. In a basic group its number is not."""
+    if message.chat.type != message.chat.GROUP:
+        return str(message.message_id)
+    files = [file.file_unique_id for _, file, _ in _files(message, own=True)]
+    return hashlib.sha256(repr((message.date.timestamp(), _words(message), files)).encode()).hexdigest()[:20]
+
+
+def _words(message: telegram.Message) -> str:
+    """Its text or caption, with the addresses that hide behind words."""
+    text = message.text or message.caption or ""
+    links = [entity.url for entity in (*message.entities, *message.caption_entities) if entity.url]
+    return "\n".join([text, *links]).strip()
+
+
+def _files(message: telegram.Message, *, own: bool) -> Iterator[tuple[str, _File, Form]]:
+    if message.photo:
+        yield "photo.jpg", message.photo[-1], Form.FILE
+    if note := message.voice or message.video_note:
+        yield "the voice note", note, Form.VOICE if own else Form.AUDIO
+    if file := message.audio or message.document or message.video:
+        audio = message.audio or (file.mime_type or "").startswith("audio/")
+        yield file.file_name or "the file", file, Form.AUDIO if audio else Form.FILE
+
+
+def _attachments(bot: Bot, message: telegram.Message, *, quote: bool) -> Iterator[Attachment]:
+    def files(holder: telegram.Message, *, own: bool) -> Iterator[Attachment]:
+        for name, file, form in _files(holder, own=own):
+            # A file's id works only for the bot that got it.
+            yield Attachment(name, f"{bot.agent} {file.file_id}", file.file_size or 0, form)
+
+    if message.forward_origin:
+        yield Attachment("Forwarded, in someone else's words:", _words(message), form=Form.QUOTE)
+    yield from files(message, own=not message.forward_origin)
+    for other in filter(
+        None, (message.sticker, message.location, message.contact, message.poll, message.dice)
+    ):
+        yield Attachment(f"A {type(other).__name__.lower()}:", _described(other), form=Form.QUOTE)
+    earlier = message.reply_to_message
+    if quote and earlier and not earlier.forum_topic_created:
+        # The owner's own text is in the conversation already, and must not make the turn `outside`.
+        if _words(earlier) and (earlier.forward_origin or earlier.from_user != message.from_user):
+            words = message.quote.text if message.quote else _words(earlier)
+            yield Attachment("The owner replies to someone else's words:", words, form=Form.QUOTE)
+        yield from files(earlier, own=False)
+    elif message.quote and not earlier:
+        yield Attachment("Quoted from another chat:", message.quote.text, form=Form.QUOTE)
+
+
+def _described(thing: telegram.TelegramObject) -> str:
+    return str(thing.emoji) if isinstance(thing, telegram.Sticker) else thing.to_json()
+
+
+async def _react(bot: Bot, message: telegram.Message, emoji: str) -> None:
+    # Too short to notice, and long enough for the prompt to reach the model first.
+    await asyncio.sleep(0.05)
+    # The answer follows either way.
+    with suppress(Fixable, Retryable), bot.acting("react") as client:
+        await client.set_message_reaction(message.chat_id, message.message_id, emoji)
+
+
+async def _answer(bot: Bot, query_id: str, refusal: str | None) -> None:
+    # A press made while the daemon was down is too old to answer, and still counts.
+    with suppress(Fixable, Retryable), bot.acting("answer a button") as client:
+        await client.answer_callback_query(query_id, refusal)
