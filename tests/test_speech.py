@@ -96,7 +96,7 @@ class Desk:
 
 
 @pytest.fixture
-async def desk(tmp_path, whisper):  # noqa: F811
+async def desk(tmp_path, whisper):
     desk = Desk(tmp_path, whisper)
     runner = web.ServerRunner(web.Server(desk.hub.handle, handler_cancellation=True), shutdown_timeout=0.1)
     await runner.setup()

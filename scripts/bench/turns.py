@@ -1,4 +1,4 @@
-"""Times the daemon, with thirteen bots and default settings, against the loopback stand-ins.
+"""Times the daemon, with thirteen Discord bots, two Telegram bots and default settings, against the loopback stand-ins.
 
 Exits with 1 if a figure misses its target.
 """
@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -18,7 +19,7 @@ import psutil
 
 from neural_bridge.engine.login import cli_path
 from tests.standins.model import Say, say
-from tests.world import THIRTEEN, Running, World, said, until
+from tests.world import THIRTEEN, Running, World, alive, said, until
 
 
 def long_answer(_request: object) -> Say:
@@ -67,11 +68,13 @@ class Bench:
         return (time.monotonic() - began,)
 
     async def start(self) -> tuple[Running, float]:
-        bots = self.world.discord.bots.values()
+        bots, pollers = self.world.discord.bots.values(), self.world.telegram.bots.values()
         await until(lambda: not any(bot.online for bot in bots))
+        polls = {bot.name: bot.polls for bot in pollers}
         began = time.monotonic()
         daemon = await self.world.spawn("run")
         await until(lambda: all(bot.online for bot in bots), every=0.005)
+        await until(lambda: all(bot.polls > polls[bot.name] for bot in pollers), every=0.005)
         return daemon, time.monotonic() - began
 
     async def restart(self) -> tuple[float]:
@@ -81,7 +84,10 @@ class Bench:
 
     async def mention(self, channel: Any) -> None:
         self.jobs += 1
-        await self.world.discord.say(channel, f"{self.world.discord.bots[self.agent].mention} hi")
+        if channel is self.world.telegram.dm(self.agent):
+            await self.world.telegram.say(channel, "hi")
+        else:
+            await self.world.discord.say(channel, f"{self.world.discord.bots[self.agent].mention} hi")
 
     async def turn(self, channel: Any = None) -> tuple[float, float, float, float]:
         """Seconds to the model request, the first text and the last text, and the request's KB."""
@@ -107,8 +113,25 @@ class Bench:
 
     async def ask(self) -> tuple[float]:
         self.jobs += 1
+        return await self.command("ask", self.agent, "hi")
+
+    async def stop(self) -> tuple[float]:
+        """From `/stop` to the end of the turn's process."""
+        channel, asked = self.world.discord.add_channel("stop"), len(self.world.model.requests)
+        self.world.model.script(self.agent, say(asyncio.Event()))
+        await self.mention(channel)
+        await until(lambda: len(self.world.model.requests) > asked)
+        claude = max(self.world.started[-1].children(), key=lambda child: (child.create_time(), child.pid))
         began = time.monotonic()
-        assert (await self.world.cli("ask", self.agent, "hi")).code == 0
+        await self.world.discord.say(channel, "/stop")
+        await until(lambda: said(channel) and not alive(claude), every=0.005)
+        return (time.monotonic() - began,)
+
+    async def command(self, *arguments: str) -> tuple[float]:
+        # Not through the launcher, which imports the chat libraries to aim them at the stand-ins.
+        self.world.command = [sys.executable, "-m", "neural_bridge"]
+        began = time.monotonic()
+        assert (await self.world.cli(*arguments)).code == 0
         return (time.monotonic() - began,)
 
     async def recovery(self, daemon: Running) -> Running:
@@ -160,21 +183,29 @@ class Bench:
         row('Follow-up "hi", to the model request', request, "ms")
         row("  to the reply", reply, "ms", bare_hi, target=0.15)
         row("  its request on turn 10", ten[-1][3], "KB", target=25)
+        await self.turn(telegram := world.telegram.dm(self.agent))
+        row("  to the reply, on Telegram", (await self.middle(lambda: self.turn(telegram)))[2], "ms", bare_hi)
 
         world.model.otherwise = long_answer
         _, first, last, _ = await self.middle(lambda: self.turn(world.discord.general))
         row("300 words as a follow-up, first text", first, "ms", bare_long, target=0.10)
         row("  last text", last, "ms", bare_long)
+        _, first, last, _ = await self.middle(lambda: self.turn(telegram))
+        row("  first text, on Telegram", first, "ms", bare_long)
+        row("  last text, on Telegram", last, "ms", bare_long)
         _, first, _, _ = await self.middle(self.turn)
         row("300 words in a new conversation, first text", first, "ms", bare_long)
         world.model.otherwise = say(1.0, "Hello.")
         row("30 messages in 10 chats, 1 s answers", *await self.middle(self.burst), "ms", bare_long)
 
         world.model.otherwise = "Hello."
+        row("/stop, to the end of the turn and its process", *await self.middle(self.stop), "ms")
         daemon = await self.recovery(daemon)
         row("ask, with the daemon up", *await self.middle(self.ask), "ms", bare_hi)
         await daemon.stop()
         row("ask, with no daemon", *await self.middle(self.ask), "ms", bare_hi)
+        for name in ("--help", "status", "usage", "audit"):
+            row(name, *await self.middle(partial(self.command, name)), "ms")
 
 
 async def main() -> int:
@@ -186,7 +217,8 @@ async def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         async with World(Path(folder)) as world:
             world.constants = {}
-            world.discord.rate_limits = True
+            world.discord.rate_limits = world.telegram.rate_limits = True
+            world.add_telegram_bots(options.agent, "loid")
             world.add_bots(*THIRTEEN)
             bench = Bench(world, options.agent, options.runs)
             await bench.run()
