@@ -198,7 +198,7 @@ class Hub:
             say_command=voice.say_command,
         )
         attachments = Attachments(
-            store, self.home, delivery.transports, files, speech, children, self._health
+            store, roster, self.home, delivery.transports, files, speech, children, self._health
         )
         turns = Turns(store, roster, settings, Prompts(store, roster, settings, self.home), files, engine)
         uploads = Uploads(store, settings, files, speech, self._health)

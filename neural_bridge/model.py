@@ -115,11 +115,13 @@ class Form(StrEnum):
     """The owner speaking, which counts as typing."""
     QUOTE = "quote"
     """Someone else's words, such as a forward."""
+    EXCERPT = "excerpt"
+    """The words that a reply points at, where they add nothing to the turn's labels."""
 
 
 @dataclass(frozen=True, slots=True)
 class Attachment:
-    """What came with a message. Its transport can fetch `source`; a quote's is its text."""
+    """What came with a message. Its transport can fetch `source`; for words, it is the text."""
 
     name: str
     source: str
@@ -191,6 +193,8 @@ class Job:
     attempts: int
     labels: Labels
     stopping: bool
+    restarting: bool
+    """Its message has changed since its turn began."""
     seat: Seat | None
 
 

@@ -177,3 +177,18 @@ async def test_stopping_a_turn_ends_its_mcp_server_too_and_other_agents_go_on(wo
 
     assert len(processes) == 2
     assert said(discord.general) == ["Busy …", "Also busy, and done."] and busy.buttons == []
+
+
+async def test_a_reply_brings_in_what_it_points_at_once_and_only_when_an_agent_is_addressed(world, discord):
+    await world.start()
+    theirs = await discord.say(discord.general, "STRANGER", discord.stranger_id)
+    await world.tell(discord.general, "haha yes", reply_to=theirs)
+    await world.tell(discord.general, "@luna hello")
+    picture = await world.tell(discord.general, "", files=[("dot.png", samples.png())])
+
+    await world.tell(discord.general, "@echo what is this?", reply_to=picture)
+    await world.tell(discord.general, "@luna true?", reply_to=theirs)
+
+    clean, looked, asked = world.model.requests
+    assert "STRANGER" not in clean.prompt and "someone else's words:\nSTRANGER" in asked.prompt
+    assert [block["type"] for block in looked.body["messages"][0]["content"]].count("image") == 1

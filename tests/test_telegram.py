@@ -68,18 +68,100 @@ async def test_a_very_long_answer_comes_as_an_opening_and_a_file(world, telegram
     assert file.files == {"luna-1.md": answer.encode()}
 
 
-async def test_an_album_is_one_turn(world, telegram):
+@pytest.mark.parametrize(
+    ("captions", "agent"),
+    [
+        (("the kitchen", "", "the garden"), "luna"),
+        (("@echo the kitchen", "", "the garden"), "echo"),
+        (("", "@echo the kitchen", "the garden"), "echo"),
+    ],
+)
+async def test_an_album_is_one_turn(world, telegram, captions, agent):
     """Field case 9."""
+    world.constants["core.routing.GATHER_SECONDS"] = 3
     await world.start()
 
-    for caption in ("the kitchen", "", "the garden"):
-        await telegram.say(telegram.dm("luna"), caption, files=[("p.jpg", samples.jpeg())], album="7")
+    for number, caption in enumerate(captions):
+        photo = ("p.jpg", samples.image("JPEG", (10 + number * 50, 10)))
+        await telegram.say(telegram.dm("luna"), caption, files=[photo], album="7")
         await asyncio.sleep(0.1)
-    await world.settled(jobs=3)
+    await until(lambda: world.model.requests)
+    await world.quiet()
 
     [request] = world.model.requests
     assert [block["type"] for block in request.body["messages"][0]["content"]].count("image") == 3
-    assert "the kitchen" in request.prompt and "the garden" in request.prompt
+    assert request.agent == agent and "the kitchen" in request.prompt and "the garden" in request.prompt
+
+
+async def test_a_comment_and_the_forward_that_follows_it_get_one_answer(world, telegram):
+    world.constants["core.routing.GATHER_SECONDS"] = 3
+    world.model.otherwise = lambda request: "A scam." if "Pay now" in request.prompt else say(asyncio.Event())
+    await world.start()
+
+    await telegram.say(chat := telegram.dm("luna"), "@echo is this real?")
+    await until(lambda: world.sql("SELECT 1 FROM jobs WHERE state = 'running'"))
+    await world.tell(chat, "Pay now", forwarded=True)
+
+    await world.settled(jobs=1)
+    assert said(chat) == ["Echo\n\nA scam."]
+
+
+async def test_a_reply_says_which_words_it_means_and_stays_clean(world, telegram):
+    world.model.script("luna", "Option alpha. Option beta.")
+    await world.start()
+    mine = await world.tell(chat := telegram.dm("luna"), "two options")
+
+    await world.tell(chat, "this one", reply_to=chat.messages[1], quote="Option beta")
+    await world.tell(chat, "again", reply_to=mine)
+
+    assert "these words:\nOption beta<" in world.model.requests[1].prompt
+    assert "these words:\ntwo options<" in world.model.requests[2].prompt
+    assert world.sql("SELECT DISTINCT labels FROM jobs") == [("owner private",)]
+
+
+async def test_a_download_that_keeps_failing_is_refused_by_name_and_the_question_is_answered(world, telegram):
+    telegram.fail("POST", "/getFile$", status=502, times=100)
+    await world.start()
+
+    await world.tell(chat := telegram.dm("luna"), "what is this?", files=[("bill.pdf", samples.pdf("x"))])
+
+    assert said(chat) == ["⚠️ I could not read bill.pdf. Telegram cannot be reached.", "luna here."]
+
+
+async def test_after_stop_the_corrected_request_has_the_photo(world, telegram):
+    world.model.script("luna", say(asyncio.Event()))
+    await world.start()
+    await telegram.say(chat := telegram.dm("luna"), "describe it", files=[("p.jpg", samples.jpeg())])
+    await until(lambda: world.model.requests)
+
+    await world.tell(chat, "/stop")
+    await world.tell(chat, "no, translate it")
+
+    assert world.model.requests[-1].body["messages"][0]["content"][0]["type"] == "image"
+
+
+async def test_a_slow_answer_comes_as_a_new_message_after_a_silent_one(world, telegram):
+    go = asyncio.Event()
+    world.constants["core.draft.THINKING_AFTER"] = 0.1
+    world.model.script("luna", say(go, "At last."))
+    await world.start()
+    await telegram.say(chat := telegram.dm("luna"), "think")
+    await until(lambda: said(chat) == ["Thinking…"])
+    placeholder = chat.messages[-1]
+
+    go.set()
+    await world.settled(jobs=1)
+
+    assert said(chat) == ["At last."] and placeholder.silent and not chat.messages[-1].silent
+
+
+async def test_council_from_the_menu_takes_the_next_message(world, telegram):
+    await world.start()
+
+    for text in ("/council", "should I move?", "thanks"):
+        await world.tell(telegram.dm("luna"), text)
+
+    assert [request.agent for request in world.model.requests] == ["loid", "luna", "luna"]
 
 
 async def test_a_forward_is_someone_elses_words_and_gives_no_command(world, telegram):
@@ -90,7 +172,7 @@ async def test_a_forward_is_someone_elses_words_and_gives_no_command(world, tele
 
     first, second = world.model.requests
     assert 'origin="outside">Forwarded, in someone else\'s words:\n/new' in first.prompt
-    assert "replies to someone else's words:\n/new" in second.prompt
+    assert "Forwarded, in someone else's words:\n/new" in second.prompt
 
 
 async def test_a_file_too_large_to_download_is_refused_by_name_without_a_model_call(world, telegram):

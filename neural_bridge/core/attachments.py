@@ -8,14 +8,16 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from neural_bridge import documents
+from neural_bridge.agents import Roster
 from neural_bridge.children import Children
+from neural_bridge.core import council
 from neural_bridge.core.draft import Draft
 from neural_bridge.core.files import Files
 from neural_bridge.core.health import Health
 from neural_bridge.errors import Fixable, Retryable
 from neural_bridge.home import Home
 from neural_bridge.markdown import literal, printable
-from neural_bridge.model import Attachment, Form, Job, Media, Message, PostKind, Transport
+from neural_bridge.model import Attachment, Form, Job, Media, Message, PostKind, Seat, Transport
 from neural_bridge.speech import Speech
 from neural_bridge.store import Store
 
@@ -24,6 +26,7 @@ class Attachments:
     def __init__(
         self,
         store: Store,
+        roster: Roster,
         home: Home,
         transports: Mapping[str, Transport],
         files: Files,
@@ -32,6 +35,7 @@ class Attachments:
         health: Health,
     ) -> None:
         self._store = store
+        self._roster = roster
         self._folder = home.workspace / "attachments"
         self._transports = transports
         self._files = files
@@ -40,16 +44,23 @@ class Attachments:
         self._health = health
         self._opening: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
 
-    async def open_all(self, job: Job, draft: Draft) -> bool:
+    async def open_all(self, job: Job, draft: Draft, *, last_try: bool) -> bool:
         """Whether there were any. Each is opened once for all agents, or refused by name."""
         unopened = self._store.attachments.unopened(job)
         for seq in unopened:
             async with self._opening.setdefault(seq, asyncio.Lock()):
                 if found := self._store.attachments.get_unopened(seq):
-                    await self._open(job, seq, *found, draft)
+                    await self._open(job, seq, *found, draft, last_try)
         return bool(unopened)
 
-    async def _open(self, job: Job, seq: int, message: Message, attachment: Attachment, draft: Draft) -> None:
+    def reseated(self, job: Job) -> bool:
+        """Whether what the owner spoke names another advisor to open this job's round."""
+        spoken = job.seat is Seat.SPEAKS and self._store.attachments.spoken(job)
+        return spoken and council.reseat(job, self._roster, self._store)
+
+    async def _open(
+        self, job: Job, seq: int, message: Message, attachment: Attachment, draft: Draft, last_try: bool
+    ) -> None:
         store, name = self._store, literal(attachment.name, 80)
         try:
             if attachment.size > documents.MAX_BYTES:
@@ -62,7 +73,9 @@ class Attachments:
                     document = await documents.read(path, attachment.name, self._children)
                 else:
                     document = documents.Document(await self._transcribe(path, draft), "")
-        except Fixable as refusal:
+        except (Fixable, Retryable) as refusal:
+            if isinstance(refusal, Retryable) and not last_try:
+                raise
             with store.transaction():
                 store.attachments.opened(seq, "")
                 store.outbox.add(job, PostKind.NOTICE, f"⚠️ I could not read {name}. {refusal}")

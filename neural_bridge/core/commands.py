@@ -48,7 +48,10 @@ def _council(scene: Scene) -> list[int] | None:
     seated = council.advisors(scene.settings.council.advisors, scene.roster)
     if scene.message.text and seated:
         return council.convene(scene.message, seated, (), scene.roster, scene.store)
-    scene.say("Put a question after `/council`." if seated else "List some agents in `council.advisors`.")
+    council.call(scene.message, scene.store)
+    scene.say(
+        "What is your question for the Council?" if seated else "List some agents in `council.advisors`."
+    )
     return None
 
 

@@ -42,7 +42,6 @@ class Completion:
         effects = await self._run_all(
             job, (each for each in store.actions.of(job.id) if each not in held.requests)
         )
-        spoken = await self._uploads.spoken_reply(job)
         with store.transaction():
             job = store.jobs.get(job.id)
             outcome = self._report(job, "receipts", effects)
@@ -52,8 +51,6 @@ class Completion:
                         store.actions.finish(action, Receipt(False, "Stopped before it ran."))
                 store.jobs.finish(job, Outcome.STOPPED)
                 return
-            if spoken:
-                store.outbox.add_file(job, "🔊", spoken)
             for action, effect in effects.items():
                 if isinstance(effect, Upload):
                     name = literal(str(effect.path.relative_to(self._workspace)))
@@ -66,6 +63,11 @@ class Completion:
                 if isinstance(effect, Brief):
                     store.actions.finish(action, self._hand_off(job, action.index, effect))
             store.jobs.finish(job, outcome)
+
+    async def speak(self, job: Job) -> None:
+        if not self._store.jobs.get(job.id).stopping and (spoken := await self._uploads.spoken_reply(job)):
+            with self._store.transaction():
+                self._store.outbox.add_file(job, "🔊", spoken)
 
     async def complete_card(self, card: Card) -> None:
         """Run what the owner approved, once. Approved tool calls are the agent's to make, in a new turn."""

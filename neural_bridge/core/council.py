@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from neural_bridge.agents import Roster
 from neural_bridge.markdown import mentions
-from neural_bridge.model import Message, Seat
+from neural_bridge.model import Job, Message, Seat
 from neural_bridge.store import Store
 
 PASS = "PASS"
+_CALL_SECONDS = 15 * 60
 _AROUND_PASS = " \n.[]*`"
 
 
@@ -17,23 +18,52 @@ def advisors(configured: Sequence[str], roster: Roster) -> list[str]:
     return [advisor for advisor in dict.fromkeys(configured) if advisor in known]
 
 
-def convene(
-    message: Message, seated: Sequence[str], addressed: Sequence[str], roster: Roster, store: Store
-) -> list[int]:
-    """Queue a round. Advisors who are addressed or named go first and must speak; the rest may pass."""
+def call(message: Message, store: Store) -> None:
+    """The next message there is for the Council. A menu sends a command with nothing after it."""
+    store.marks.set(f"council.called.{message.conversation.key}", message.at + _CALL_SECONDS)
+
+
+def was_called(message: Message, store: Store) -> bool:
+    key = f"council.called.{message.conversation.key}"
+    return store.marks.get(key, 0.0) > message.at and store.marks.set(key, 0.0)
+
+
+def _seats(
+    text: str, seated: Sequence[str], addressed: Sequence[str], roster: Roster
+) -> list[tuple[str, Seat]]:
+    """Advisors who are named or addressed go first and must speak; the rest may pass."""
     spoken = {
         found.start(): advisor
         for advisor in seated
-        if (found := re.search(rf"\b{re.escape(roster.name(advisor))}\b", message.text, re.IGNORECASE))
+        if (found := re.search(rf"\b{re.escape(roster.name(advisor))}\b", text, re.IGNORECASE))
     }
-    named = [*mentions(message.text), *(spoken[at] for at in sorted(spoken)), *addressed]
+    named = [*mentions(text), *(spoken[at] for at in sorted(spoken)), *addressed]
     first = [advisor for advisor in dict.fromkeys(named) if advisor in seated] or seated[:1]
+    return [
+        (each, Seat.SPEAKS if each in first else Seat.MAY_PASS) for each in dict.fromkeys([*first, *seated])
+    ]
+
+
+def convene(
+    message: Message, seated: Sequence[str], addressed: Sequence[str], roster: Roster, store: Store
+) -> list[int]:
+    """Queue a round."""
     jobs: list[int] = []
-    for advisor in dict.fromkeys([*first, *seated]):
-        seat = Seat.SPEAKS if advisor in first else Seat.MAY_PASS
+    for advisor, seat in _seats(message.text, seated, addressed, roster):
         if job := store.jobs.add(message, advisor, parent=jobs[-1] if jobs else None, seat=seat):
             jobs.append(job)
     return jobs
+
+
+def reseat(job: Job, roster: Roster, store: Store) -> bool:
+    """A voice note's words are known only once its round has begun. Returns whether they change who opens."""
+    places, text = store.gathering.round_of(job.id), store.conversations.requests(job)[0].text
+    seats = _seats(text, list(places.values()), (), roster)
+    if seats[0][0] == job.agent:
+        return False
+    with store.transaction():
+        store.gathering.reseat(list(places), seats)
+    return True
 
 
 def note(seat: Seat, seated: Sequence[str]) -> str:

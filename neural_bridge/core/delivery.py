@@ -62,7 +62,7 @@ class Delivery:
         if post.id not in self._carrying:
             # A receipt follows its reply and an answer follows its handoff. Drafts wait for no other draft.
             before = {
-                task: other.post.agent
+                task: other.post
                 for other, task in self._carrying.values()
                 if other.post.final and other.post.conversation == post.conversation
             }
@@ -70,11 +70,13 @@ class Delivery:
             self._carrying[post.id] = (draft, asyncio.create_task(self._see_through(draft, before)))
         return self._carrying[post.id][0]
 
-    async def _see_through(self, draft: Draft, before: dict[asyncio.Task[None], str | None]) -> None:
+    async def _see_through(self, draft: Draft, before: dict[asyncio.Task[None], Post]) -> None:
         if before:
-            # One bot that is down must not silence the others.
+            # Neither a bot that is down nor a slow upload may silence the conversation.
             await asyncio.wait(before, timeout=_LONGEST_PAUSE)
-        if own := [task for task, agent in before.items() if agent == draft.post.agent]:
+        if own := [
+            task for task, post in before.items() if post.agent == draft.post.agent and not post.has_file
+        ]:
             await asyncio.wait(own)
         while True:
             try:

@@ -18,6 +18,8 @@ from neural_bridge.web import urls_in
 
 MAX_MESSAGE = 200_000
 TOO_LONG = f"That is over {MAX_MESSAGE:,} characters. Send it in smaller pieces."
+# An album, or a forward and its comment, come as separate messages a moment apart.
+GATHER_SECONDS = 1.0
 STOP = "stop"
 """The one button that is not a card's."""
 
@@ -48,12 +50,12 @@ class Router:
         attachments: Sequence[Attachment] = (),
         *,
         council: bool = False,
-        delay: float = 0,
+        gather: bool = False,
     ) -> list[int]:
         """Commit the owner's message, and return the ids of the jobs that this call added.
 
         A replay adds none. With no agents it is kept as background for later turns, unless the conversation
-        is a `council`. With a `delay`, its turn waits for messages that belong with it.
+        is a `council`. With `gather`, it may be one of several that belong together.
         """
         store, jobs = self._store, []
         refused = len(message.text) > MAX_MESSAGE
@@ -65,18 +67,26 @@ class Router:
             self._keep(message, attachments)
             if refused:
                 store.outbox.announce(message.conversation, PostKind.NOTICE, f"⚠️ {TOO_LONG}")
-            elif command:
+            elif (
+                gather
+                and not text
+                and (earlier := store.gathering.join_previous(message, GATHER_SECONDS * 2))
+            ):
+                store.gathering.hold(earlier, GATHER_SECONDS)
+            elif command or text or attachments:
+                if text:
+                    store.gathering.withdraw_wordless(message.conversation)
                 scene = Scene(message, store, self._roster, self._settings, self._status)
-                jobs = command.run(scene) or []
-            elif text or attachments:
-                jobs = self._queue(message, agents, in_council=council)
+                jobs = (
+                    command.run(scene) or [] if command else self._queue(message, agents, in_council=council)
+                )
             if jobs:
-                store.jobs.delay(jobs, delay)
+                store.gathering.hold(jobs if gather else [], GATHER_SECONDS)
                 store.attachments.adopt(message, RECENT_SECONDS)
                 store.conversations.reset_budget(message.conversation)
                 # A follow-up may come before any answer does.
                 store.conversations.set_last_agent(message.conversation, store.jobs.get(jobs[0]).agent)
-        if jobs or command or refused:
+        if jobs or command or refused or gather:
             self._wake()
         return jobs
 
@@ -84,13 +94,20 @@ class Router:
         self._store.provenance.vouch(urls_in(message.text, bare=True))
         for number, attachment in enumerate(attachments):
             clean = replace(attachment, name=printable(attachment.name))
-            if attachment.form is Form.QUOTE:
+            if attachment.form in (Form.QUOTE, Form.EXCERPT):
                 clean = replace(clean, source=printable(attachment.source))
+            if attachment.form is Form.QUOTE:
                 self._store.provenance.vouch(urls_in(clean.source))
             self._store.attachments.add(message, number, clean)
 
     def _queue(self, message: Message, agents: Sequence[str], *, in_council: bool) -> list[int]:
-        seated = council.advisors(self._settings.council.advisors, self._roster) if in_council else []
+        called = council.was_called(message, self._store)
+        seated = (
+            council.advisors(self._settings.council.advisors, self._roster) if in_council or called else []
+        )
+        if not self.addressees(message.text, None):
+            # The rest of an album or a paste goes where its beginning went.
+            agents = [] if called else self._store.gathering.addressees(message.conversation) or agents
         if seated and set(agents) <= set(seated):
             return council.convene(message, seated, agents, self._roster, self._store)
         return [job for agent in agents if (job := self._store.jobs.add(message, agent))]

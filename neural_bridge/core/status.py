@@ -41,6 +41,9 @@ class Status:
             "queued": [] if parked else waiting,
             "parked": waiting if parked else [],
             "limit_resets_at": self._when(self._parking.resets_at()),
+            "posts_waiting": sum(
+                post.conversation.transport != "terminal" for post in self._store.outbox.waiting()
+            ),
             "cards_waiting": len(self._store.cards.having(CardState.WAITING)),
             "background": [
                 {"name": each.name, "state": each.state, "detail": each.detail}
@@ -90,6 +93,8 @@ def describe(report: _Report) -> str:
         if report[kind]
     ]
     lines += [*(work or ["No work is running or waiting."]), *_limit(report)]
+    if report["posts_waiting"]:
+        lines.append(f"📤 Posts not yet delivered: {report['posts_waiting']}")
     if report["cards_waiting"]:
         lines.append(f"🔐 Cards waiting: {report['cards_waiting']}. See /inbox.")
     for task in report["background"]:

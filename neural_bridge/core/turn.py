@@ -53,6 +53,8 @@ class Turns:
         ):
             # Silence, or a file that was refused. The owner has been told, and there is nothing to answer.
             with self._store.transaction():
+                if self._store.jobs.get(job.id).restarting:
+                    raise asyncio.CancelledError
                 self._store.jobs.replied(job)
                 self._store.outbox.finish_draft(job, "")
             return None
@@ -101,7 +103,7 @@ class Turns:
             watch.transcript, checkpoint=answer.checkpoint, seen=news.seen, used_at=time.time()
         )
         with store.transaction():
-            if store.jobs.get(job.id).stopping:
+            if (now := store.jobs.get(job.id)).stopping or now.restarting:
                 raise asyncio.CancelledError
             store.jobs.replied(job)
             store.jobs.relabel(job, labels, transcript.exposure)

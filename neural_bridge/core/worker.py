@@ -90,10 +90,12 @@ class Worker:
                 self._store.jobs.requeue(job)
 
     def _stop_as_asked(self) -> None:
-        for job in self._store.jobs.stopping(self._delivery.transports):
+        for job in self._store.jobs.interrupted(self._delivery.transports):
             task = self._tasks.get(job.id)
             if job.state is JobState.RUNNING and task:
                 task.cancel()
+            elif job.state is JobState.RUNNING and not job.stopping:
+                self._store.jobs.requeue(job, counted=False)
             elif job.state is not JobState.REPLIED:
                 self._end(job, Outcome.STOPPED, "")
 
@@ -120,6 +122,9 @@ class Worker:
             if job.state is JobState.REPLIED or await self._replied(job):
                 self._delivery.wake()
                 await self._completion.complete(job)
+                # Afterwards, so that nothing waits for it.
+                self.wake()
+                await self._completion.speak(job)
         except Exception:
             log.exception("Job %s of %s failed", job.id, job.agent)
             self._fail(job, _BUG)
@@ -138,10 +143,12 @@ class Worker:
     async def _replied(self, job: Job) -> bool:
         draft = self._delivery.open(self._store.outbox.draft(job))
         try:
-            if await self._attachments.open_all(job, draft):
+            if await self._attachments.open_all(job, draft, last_try=job.attempts >= MAX_TRIES):
                 # A new draft, so that the answer comes below a voice note's echo or a file's refusal.
                 self._store.outbox.finish_draft(job, "")
                 self._delivery.wake()
+                if self._attachments.reseated(job):
+                    return False
                 draft = self._delivery.open(self._store.outbox.draft(job))
             await self._turns.take(job, draft)
         except asyncio.CancelledError:

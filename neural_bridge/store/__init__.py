@@ -7,6 +7,7 @@ from neural_bridge.store.attachments import Attachments
 from neural_bridge.store.cards import Cards
 from neural_bridge.store.conversations import Conversations
 from neural_bridge.store.database import Database
+from neural_bridge.store.gathering import Gathering
 from neural_bridge.store.health import Conditions, Usage
 from neural_bridge.store.jobs import Jobs
 from neural_bridge.store.marks import ChildLedger, Marks
@@ -23,6 +24,7 @@ class Store:
         self.conversations = Conversations(database)
         self.transcripts = Transcripts(database)
         self.jobs = Jobs(database)
+        self.gathering = Gathering(database)
         self.actions = Actions(database)
         self.cards = Cards(database)
         self.outbox = Outbox(database)

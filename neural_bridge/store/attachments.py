@@ -15,27 +15,39 @@ _SEQ = "(SELECT seq FROM messages WHERE conversation = ?1 AND id = ?2)"
 
 class Attachments(Table):
     def add(self, message: Message, number: int, attachment: Attachment) -> None:
-        quoted = attachment.form is Form.QUOTE
+        quoted = attachment.form in (Form.QUOTE, Form.EXCERPT)
+        labels = message.labels if attachment.form is Form.EXCERPT else message.labels | OUTSIDE
         self._db.run(
             "INSERT INTO messages (conversation, id, author, text, labels, at, part_of, form, unopened) "
             f"VALUES (?1, ?2 || '-' || ?3, ?4, ?5, ?6, ?7, {_SEQ}, ?8, ?9)",
             *(message.conversation, message.id, number, ATTACHMENT),
             *(
                 f"{attachment.name}\n{attachment.source}" if quoted else "",
-                message.labels | OUTSIDE,
+                labels,
                 message.at,
             ),
             *(attachment.form, None if quoted else json.dumps(asdict(attachment))),
         )
 
     def adopt(self, message: Message, seconds: float) -> None:
-        """Give this message the files that were just sent to nobody: on a phone, they often go first."""
+        """Give this message the files that were just sent to nobody, or to a turn that never used them.
+
+        On a phone the file often goes first. One that was opened for a failed turn may be why it failed.
+        """
         self._db.run(
             f"""
-            UPDATE messages SET part_of = {_SEQ}
-            WHERE seq IN (SELECT seq FROM messages WHERE conversation = ?1 ORDER BY seq DESC LIMIT 30)
+            UPDATE messages AS file SET part_of = {_SEQ}
+            WHERE seq IN (SELECT seq FROM messages WHERE conversation = ?1 ORDER BY seq DESC LIMIT 500)
               AND seq > (SELECT starts_after FROM conversations WHERE key = ?1) AND at > ?3
-              AND part_of NOT NULL AND NOT EXISTS (SELECT 1 FROM jobs WHERE message = part_of)
+              AND part_of NOT NULL AND form != '{Form.EXCERPT}'
+              AND NOT EXISTS (
+                SELECT 1 FROM jobs j JOIN jobs turn ON turn.id = coalesce(j.lead, j.id)
+                WHERE j.message = file.part_of AND NOT turn.stopping
+                  AND NOT (turn.outcome IS 'failed' AND file.unopened NOT NULL))
+              AND NOT EXISTS (
+                SELECT 1 FROM messages twin WHERE twin.part_of = {_SEQ}
+                  AND json_extract(twin.unopened, '$.name', '$.size')
+                    = json_extract(file.unopened, '$.name', '$.size'))
             """,
             *(message.conversation, message.id, min(message.at, time.time()) - seconds),
         )

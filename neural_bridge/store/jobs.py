@@ -12,13 +12,13 @@ OWNER_PRIORITY = 2.0
 
 _MAX_CHARACTERS_A_TURN = 200_000
 # Without the index the planner would walk every finished job.
-_OPEN = "jobs INDEXED BY open_jobs WHERE state != 'done'"
+OPEN = "jobs INDEXED BY open_jobs WHERE state != 'done'"
 _SERVED = "substr(conversation, 1, instr(conversation, ':') - 1) IN (SELECT value FROM json_each(?1))"
 # The oldest open job of each conversation and agent. With min(), SQLite takes the other columns from its row.
 _WAITING_HEADS = f"""(
     SELECT min(id) AS head, state, due_at, priority, seat, parent AS before,
            total(priority = {OWNER_PRIORITY}) > 0 AS for_owner
-    FROM {_OPEN} AND {_SERVED} GROUP BY conversation, agent)
+    FROM {OPEN} AND {_SERVED} GROUP BY conversation, agent)
     WHERE state = 'queued' AND (seat IS NULL OR before IS NULL OR 'done' = (
         SELECT state FROM jobs WHERE id = (SELECT coalesce(lead, id) FROM jobs WHERE id = before)))"""
 
@@ -27,7 +27,7 @@ def _job(row: Row) -> Job:
     conversation = Conversation.from_key(row["conversation"])
     return Job(
         *(row["id"], conversation, row["agent"], JobState(row["state"]), row["attempts"], labels_of(row)),
-        *(bool(row["stopping"]), row["seat"] and Seat(row["seat"])),
+        *(bool(row["stopping"]), bool(row["restarting"]), row["seat"] and Seat(row["seat"])),
     )
 
 
@@ -53,36 +53,27 @@ class Jobs(Table):
         return _job(self._db.rows("SELECT * FROM jobs WHERE id = ?", job_id)[0])
 
     def open(self) -> list[Job]:
-        return [_job(row) for row in self._db.rows(f"SELECT * FROM {_OPEN} ORDER BY id")]
+        return [_job(row) for row in self._db.rows(f"SELECT * FROM {OPEN} ORDER BY id")]
 
     def is_behind(self, job_id: int) -> bool:
         """Whether an earlier job of its agent is still open in its conversation."""
         job = self.get(job_id)
-        sql = f"SELECT 1 FROM {_OPEN} AND conversation = ? AND agent = ? AND id < ?"
+        sql = f"SELECT 1 FROM {OPEN} AND conversation = ? AND agent = ? AND id < ?"
         return bool(self._db.value(sql, job.conversation, job.agent, job.id))
 
     def followed_up(self) -> set[int]:
         """The running jobs behind which a message of the owner's waits."""
         rows = self._db.rows(
-            f"SELECT min(id), state FROM {_OPEN} GROUP BY conversation, agent "
+            f"SELECT min(id), state FROM {OPEN} GROUP BY conversation, agent "
             f"HAVING state = 'running' AND total(state = 'queued' AND priority = {OWNER_PRIORITY}) > 0"
         )
         return {row[0] for row in rows}
 
-    def delay(self, job_ids: Collection[int], seconds: float) -> None:
-        """Hold these jobs back, with any that are queued before them."""
-        for job in map(self.get, job_ids if seconds else ()):
-            self._db.run(
-                f"UPDATE jobs SET due_at = max(due_at, ?) WHERE id IN (SELECT id FROM {_OPEN} "
-                "AND state = 'queued' AND conversation = ? AND agent = ?)",
-                *(time.time() + seconds, job.conversation, job.agent),
-            )
-
     def open_in(self, conversation: Conversation) -> list[int]:
-        return [row[0] for row in self._db.rows(f"SELECT id FROM {_OPEN} AND conversation = ?", conversation)]
+        return [row[0] for row in self._db.rows(f"SELECT id FROM {OPEN} AND conversation = ?", conversation)]
 
-    def stopping(self, transports: Collection[str]) -> list[Job]:
-        sql = f"SELECT * FROM {_OPEN} AND stopping AND {_SERVED}"
+    def interrupted(self, transports: Collection[str]) -> list[Job]:
+        sql = f"SELECT * FROM {OPEN} AND (stopping OR restarting) AND {_SERVED}"
         return [_job(row) for row in self._db.rows(sql, _json(transports))]
 
     def claim(self, transports: Collection[str]) -> Job | None:
@@ -112,7 +103,7 @@ class Jobs(Table):
                 SELECT id FROM (
                     SELECT id, sum((SELECT length(text) FROM messages WHERE seq = message))
                                OVER (ORDER BY id) AS size
-                    FROM (SELECT id, message FROM {_OPEN}
+                    FROM (SELECT id, message FROM {OPEN}
                           AND conversation = ?2 AND agent = ?3 AND NOT stopping
                           UNION SELECT id, message FROM jobs WHERE lead = ?1))
                 WHERE size <= {_MAX_CHARACTERS_A_TURN})
@@ -128,7 +119,8 @@ class Jobs(Table):
     def requeue(self, job: Job, *, after: float = 0, counted: bool = True) -> None:
         """Put a running job back. A try that ended through no fault of the job's is not `counted`."""
         self._db.run(
-            "UPDATE jobs SET state = 'queued', due_at = ?, attempts = attempts - ? "
+            "UPDATE jobs SET state = 'queued', restarting = 0, due_at = max(due_at, ?), "
+            "attempts = attempts - ? "
             "WHERE id = ? AND state = 'running'",
             *(time.time() + after if after else 0, not counted, job.id),
         )

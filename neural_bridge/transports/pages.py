@@ -28,6 +28,8 @@ class Page:
     entities: Sequence[Any] = ()
     buttons: Sequence[str] = ()
     file: File | None = None
+    silent: bool = False
+    """Only a progress line. The answer replaces it, since an edit would not make the phone ring."""
 
 
 def pages(post: Post, outbox: Outbox, render: Callable[[str, str], list[Page]]) -> list[Page]:
@@ -47,5 +49,5 @@ def pages(post: Post, outbox: Outbox, render: Callable[[str, str], list[Page]]) 
     shown = render(text, progress)
     if shown:
         buttons = post.card.choices if post.card else (STOP,) if post.stoppable else ()
-        shown[-1] = replace(shown[-1], buttons=buttons)
+        shown[-1] = replace(shown[-1], buttons=buttons, silent=not text)
     return shown + ([replace(render(f"📎 {literal(file.name)}", "")[0], file=file)] if file else [])

@@ -14,6 +14,7 @@ from neural_bridge.store.outbox import Part, Parts
 from neural_bridge.transports.pages import Page
 
 _FILE = "file"
+_SILENT = "silent "
 
 
 class Gone(Exception):
@@ -71,20 +72,23 @@ def _look(page: Page) -> str:
     if page.file:
         return _FILE
     entities = [entity.to_dict() for entity in page.entities]
-    return hashlib.sha256(repr((page.text, entities, list(page.buttons))).encode()).hexdigest()[:24]
+    return (
+        _SILENT * page.silent
+        + hashlib.sha256(repr((page.text, entities, list(page.buttons))).encode()).hexdigest()[:24]
+    )
 
 
 async def _update(part: Part, message: str, page: Page, speaker: Speaker, store: Parts) -> bool:
     """Whether the part's message now shows the page."""
     if part.look == _look(page):
         return True
-    if page.file or part.look == _FILE:
-        # No edit turns text into a file, or back.
+    if page.file or part.look == _FILE or (part.look.startswith(_SILENT) and not page.silent):
+        # No edit turns text into a file or back, or notifies anyone.
         await speaker.delete(message)
         return False
     try:
         # Blank while the edit is in doubt, so that after a crash it is made again.
-        store.save(replace(part, look=""))
+        store.save(replace(part, look=_SILENT * part.look.startswith(_SILENT)))
         await speaker.edit(message, page)
     except Gone:
         return False

@@ -1,4 +1,4 @@
-"""Times the daemon, with thirteen Discord bots, two Telegram bots and default settings, against the loopback stand-ins.
+"""Times the daemon, with fifteen bots and default settings, against the loopback stand-ins.
 
 Exits with 1 if a figure misses its target.
 """

@@ -59,6 +59,7 @@ CREATE TABLE jobs (
     attempts INTEGER NOT NULL DEFAULT 0,
     due_at REAL NOT NULL DEFAULT 0,
     stopping INTEGER NOT NULL DEFAULT 0,
+    restarting INTEGER NOT NULL DEFAULT 0,
     UNIQUE (message, agent)
 );
 CREATE UNIQUE INDEX one_job_at_a_time ON jobs (conversation, agent) WHERE state IN ('running', 'replied');

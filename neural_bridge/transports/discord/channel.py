@@ -70,7 +70,13 @@ class Channel:
             extras["file"] = discord.File(BytesIO(page.file.data), page.file.name)
         with self._channel() as channel:
             # A link preview would fetch a URL that a model wrote.
-            return str((await channel.send(page.text, nonce=nonce, suppress_embeds=True, **extras)).id)
+            return str(
+                (
+                    await channel.send(
+                        page.text, nonce=nonce, suppress_embeds=True, silent=page.silent, **extras
+                    )
+                ).id
+            )
 
     async def find(self, part: Part, taken: Callable[[str], bool]) -> str | None:
         # History does not carry nonces, and Discord honours one for only a few minutes.

@@ -9,6 +9,7 @@ import discord
 
 from neural_bridge.errors import Fixable
 from neural_bridge.model import OWNER, Attachment, Conversation, Form, Message, Post
+from neural_bridge.transports import quotes
 from neural_bridge.transports.crew import Core
 from neural_bridge.transports.discord import interactions, roles
 from neural_bridge.transports.discord.bot import FAILURES, NAME, Bot, Client
@@ -89,7 +90,11 @@ class Inbound:
             ),
             job=post.job if post else None,
         )
-        if jobs := router.receive(ours, agents, list(_attachments(client, message, quote=not post))):
+        attachments = [
+            *_attachments(client, message, own=True),
+            *(_quoted(client, message, post) if agents else ()),
+        ]
+        if jobs := router.receive(ours, agents, attachments, gather=bool(message.message_snapshots)):
             self._acknowledge(client, message, agents, "⏳" if router.must_wait(jobs) else "👀")
 
     async def _until_bots_are_known(self, message: discord.Message) -> None:
@@ -143,7 +148,7 @@ class Inbound:
         last = self._core.router.last_to_answer(conversation)
         if message.flags.voice:
             # It cannot carry a mention.
-            return last
+            return last or self._core.settings.default_agent
         # A channel that is not cached is a thread that has just been reopened.
         in_thread = isinstance(message.channel, discord.Thread | discord.PartialMessageable)
         return last if in_thread and not _MENTION.search(text) else None
@@ -158,33 +163,33 @@ class Inbound:
             task.add_done_callback(self._reactions.discard)
 
 
-def _attachments(client: Client, message: discord.Message, *, quote: bool) -> Iterator[Attachment]:
-    def files(holder: discord.Message, found: list[discord.Attachment], *, own: bool) -> Iterator[Attachment]:
+def _attachments(client: Client, message: discord.Message, *, own: bool) -> Iterator[Attachment]:
+    def files(found: list[discord.Attachment], *, own: bool) -> Iterator[Attachment]:
         for file in found:
             # Not its URL, which expires.
-            source = f"{client.bot.agent} {holder.channel.id} {holder.id} {file.id}"
+            source = f"{client.bot.agent} {message.channel.id} {message.id} {file.id}"
             audio = (file.content_type or "").startswith("audio/")
             form = Form.VOICE if own and file.is_voice_message() else Form.AUDIO if audio else Form.FILE
             yield Attachment(file.filename, source, file.size, form)
 
-    yield from files(message, message.attachments, own=True)
+    yield from files(message.attachments, own=own)
     for forward in message.message_snapshots:
-        words = [
-            forward.content,
-            *(f"{embed.title or ''}\n{embed.description or ''}" for embed in forward.embeds),
-        ]
-        yield Attachment("Forwarded, in someone else's words:", "\n".join(words), form=Form.QUOTE)
-        yield from files(message, forward.attachments, own=False)
-    quoted = (
-        message.reference.resolved
-        if quote and message.type is discord.MessageType.reply and message.reference
-        else None
-    )
-    if isinstance(quoted, discord.Message):
-        # The owner's own text is in the conversation already, and must not make the turn `outside`.
-        if quoted.content and quoted.author != message.author:
-            yield Attachment("The owner replies to someone else's words:", quoted.content, form=Form.QUOTE)
-        yield from files(quoted, quoted.attachments, own=False)
+        embeds = (f"{embed.title or ''}\n{embed.description or ''}" for embed in forward.embeds)
+        yield quotes.forwarded("\n".join([forward.content, *embeds]))
+        yield from files(forward.attachments, own=False)
+
+
+def _quoted(client: Client, message: discord.Message, post: Post | None) -> Iterator[Attachment]:
+    """What a reply points at. The prompt shows a turn's own posts by itself."""
+    earlier = message.reference.resolved if message.reference else None
+    if (
+        message.type is discord.MessageType.reply
+        and isinstance(earlier, discord.Message)
+        and not (post and post.job)
+    ):
+        if earlier.content:
+            yield quotes.replied_to(earlier.content, labelled=earlier.author == message.author)
+        yield from _attachments(client, earlier, own=False)
 
 
 async def _react(client: Client, message: discord.Message, emoji: str) -> None:

@@ -23,6 +23,7 @@ from neural_bridge.transports.parts import Gone
 SENDER = "a webhook"
 _UNKNOWN_WEBHOOK = 10015
 _SUPPRESS_EMBEDS = 1 << 2
+_SILENT = 1 << 12
 _ASK_AGAIN_AFTER = 300
 
 
@@ -97,7 +98,7 @@ class WebhookChannel(Channel):
         self._persona = {"username": name, "avatar_url": avatar}
 
     async def send(self, page: Page, nonce: str) -> str:
-        body = _body(page) | self._persona
+        body = _body(page) | self._persona | {"flags": _SUPPRESS_EMBEDS | _SILENT * page.silent}
         form = aiohttp.FormData(quote_fields=False)
         if page.file:
             form.add_field(

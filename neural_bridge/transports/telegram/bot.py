@@ -66,7 +66,13 @@ class Bot(crew.Bot):
             raise Retryable("Telegram cannot be reached.") from error
 
     async def connect(self) -> None:
-        requests = HTTPXRequest(connection_pool_size=16, read_timeout=30, write_timeout=30, pool_timeout=30)
+        requests = HTTPXRequest(
+            connection_pool_size=16,
+            read_timeout=30,
+            write_timeout=30,
+            media_write_timeout=300,
+            pool_timeout=30,
+        )
         try:
             # One pool serves the poll too: building a second one's TLS context would slow the start.
             client = telegram.Bot(self.token.value, API_URL, FILE_URL, requests, requests)

@@ -53,7 +53,9 @@ class Chat:
     async def send(self, page: Page, nonce: str) -> str:
         with self._bot.acting("post in that chat") as client:
             if page.file is None:
-                sent = await client.send_message(**self._where, **_content(page))
+                sent = await client.send_message(
+                    **self._where, **_content(page), disable_notification=page.silent
+                )
             else:
                 send = client.send_voice if page.file.voice else client.send_document
                 file = telegram.InputFile(page.file.data, filename=page.file.name)

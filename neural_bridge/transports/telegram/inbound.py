@@ -11,14 +11,15 @@ import telegram
 
 from neural_bridge.errors import Fixable, Retryable
 from neural_bridge.model import OWNER, Attachment, Conversation, Form, Message, Post
+from neural_bridge.transports import quotes
 from neural_bridge.transports.crew import Core
 from neural_bridge.transports.telegram.bot import NAME, Bot
 from neural_bridge.transports.telegram.chat import message_key
 
 log = logging.getLogger(__name__)
 
-# An album, or several forwards, come as separate messages a moment apart.
-GATHER_SECONDS = 1.0
+# The app cuts a longer paste into messages of about this length.
+_FULL_MESSAGE = 3_500
 _File = (
     telegram.PhotoSize
     | telegram.Voice
@@ -71,7 +72,7 @@ class Inbound:
         text = "" if message.forward_origin else _USERNAME.sub(self._typed, _words(message))
         text = "/help" if text.partition(" ")[0] == "/start" else text
         speaker, post = self._replied_to(bot, message)
-        attachments = list(_attachments(bot, message, quote=not speaker))
+        attachments = [*_attachments(bot, message, own=True), *_quoted(bot, message, post)]
         if not (text or attachments):
             return
         agents = router.addressees(text, (post and post.agent) or speaker or conversation.bot)
@@ -79,8 +80,8 @@ class Inbound:
             *(conversation, _identity(message), OWNER, text, conversation.labels, message.date.timestamp()),
             job=post.job if post else None,
         )
-        gather = GATHER_SECONDS if message.media_group_id or message.forward_origin else 0
-        if jobs := router.receive(ours, agents, attachments, council=not private, delay=gather):
+        gather = bool(message.media_group_id or message.forward_origin or len(text) > _FULL_MESSAGE)
+        if jobs := router.receive(ours, agents, attachments, council=not private, gather=gather):
             # Telegram has no hourglass among its reactions.
             self._in_background(_react(bot, message, "😴" if router.must_wait(jobs) and not gather else "👀"))
 
@@ -131,28 +132,30 @@ def _files(message: telegram.Message, *, own: bool) -> Iterator[tuple[str, _File
         yield file.file_name or "the file", file, Form.AUDIO if audio else Form.FILE
 
 
-def _attachments(bot: Bot, message: telegram.Message, *, quote: bool) -> Iterator[Attachment]:
-    def files(holder: telegram.Message, *, own: bool) -> Iterator[Attachment]:
-        for name, file, form in _files(holder, own=own):
-            # A file's id works only for the bot that got it.
-            yield Attachment(name, f"{bot.agent} {file.file_id}", file.file_size or 0, form)
-
+def _attachments(bot: Bot, message: telegram.Message, *, own: bool) -> Iterator[Attachment]:
     if message.forward_origin:
-        yield Attachment("Forwarded, in someone else's words:", _words(message), form=Form.QUOTE)
-    yield from files(message, own=not message.forward_origin)
+        yield quotes.forwarded(_words(message))
+    for name, file, form in _files(message, own=own and not message.forward_origin):
+        # A file's id works only for the bot that got it.
+        yield Attachment(name, f"{bot.agent} {file.file_id}", file.file_size or 0, form)
     for other in filter(
         None, (message.sticker, message.location, message.contact, message.poll, message.dice)
     ):
         yield Attachment(f"A {type(other).__name__.lower()}:", _described(other), form=Form.QUOTE)
-    earlier = message.reply_to_message
-    if quote and earlier and not earlier.forum_topic_created:
-        # The owner's own text is in the conversation already, and must not make the turn `outside`.
-        if _words(earlier) and (earlier.forward_origin or earlier.from_user != message.from_user):
-            words = message.quote.text if message.quote else _words(earlier)
-            yield Attachment("The owner replies to someone else's words:", words, form=Form.QUOTE)
-        yield from files(earlier, own=False)
-    elif message.quote and not earlier:
-        yield Attachment("Quoted from another chat:", message.quote.text, form=Form.QUOTE)
+
+
+def _quoted(bot: Bot, message: telegram.Message, post: Post | None) -> Iterator[Attachment]:
+    """What a reply points at. The prompt shows a turn's own posts by itself, but not a selection of one."""
+    earlier, ours = message.reply_to_message, bool(post and post.job)
+    if earlier and earlier.forum_topic_created:
+        return
+    owners = bool(earlier and earlier.from_user == message.from_user and not earlier.forward_origin)
+    if message.quote:
+        yield quotes.replied_to(message.quote.text, labelled=ours or owners)
+    elif earlier and _words(earlier) and not (ours or earlier.forward_origin):
+        yield quotes.replied_to(_words(earlier), labelled=owners)
+    if earlier and not ours:
+        yield from _attachments(bot, earlier, own=False)
 
 
 def _described(thing: telegram.TelegramObject) -> str:
