@@ -114,7 +114,7 @@ class Hub:
         """The platforms on which some agent has a token, and what keeps any bot from starting."""
         core = Core(self.config.settings, self.roster, self.router, self._health, self.store)
         crews, problems = [], []
-        self.store.conditions.forget_connections()
+        self._health.start_afresh()
         for platform, where in PLATFORMS.items():
             tokens, unreadable = await find_tokens(platform, self.roster.ids())
             problems += [problem for problem in unreadable if problem not in problems]

@@ -130,6 +130,21 @@ async def test_with_no_bot_able_to_hear_the_daemon_exits_and_says_why(world, fau
     assert result.code == 78 and cure in result.err
 
 
+async def test_a_problem_that_was_mended_before_anyone_could_be_told_is_not_announced(world):
+    world.add_bots("luna", "echo")
+    luna, echo = world.discord.bots.values()
+    luna.revoked = echo.revoked = True
+    assert (await world.cli("run")).code == 78
+
+    luna.revoked = False
+    await world.start()
+
+    await until(lambda: said(world.discord.dm("luna")))
+    await world.quiet()
+    [alert] = said(world.discord.dm("luna"))
+    assert "token of echo" in alert
+
+
 async def test_a_token_comes_from_the_keyring(world):
     token = world.discord.add_bot("senior-pm").token
     (world.folder / "ring.py").write_text(

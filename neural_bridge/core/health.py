@@ -1,7 +1,6 @@
 """Where each part says how it is doing. `/status` reads it, and the owner is told what needs them."""
 
 import hashlib
-import logging
 from collections.abc import Callable
 
 from neural_bridge.markdown import printable
@@ -9,13 +8,20 @@ from neural_bridge.model import TO_OWNER, PostKind
 from neural_bridge.store import Store
 from neural_bridge.store.health import Kind
 
-log = logging.getLogger(__name__)
+_ALERTED = "alerted."
 
 
 class Health:
     def __init__(self, store: Store, wake: Callable[[], None]) -> None:
         self._store = store
         self._wake = wake
+
+    def start_afresh(self) -> None:
+        """What an earlier daemon could not tell the owner may be mended by now. If not, it comes up again."""
+        with self._store.transaction():
+            self._store.conditions.forget_connections()
+            if self._store.outbox.withdraw_alerts():
+                self._store.marks.forget(_ALERTED)
 
     def bot(self, name: str, state: str, problem: str = "") -> None:
         self._store.conditions.record(Kind.BOT, name, state, printable(problem))
@@ -34,6 +40,6 @@ class Health:
         """Tell the owner once for each occasion, however often the daemon restarts."""
         digest = hashlib.sha256((problem + occasion).encode()).hexdigest()[:16]
         with self._store.transaction():
-            if self._store.marks.set(f"alerted.{digest}", 1):
+            if self._store.marks.set(_ALERTED + digest, 1):
                 self._store.outbox.announce(TO_OWNER, PostKind.NOTICE, f"⚠️ {printable(problem)}")
         self._wake()

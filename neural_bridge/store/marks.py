@@ -24,6 +24,9 @@ class Marks(Table):
         )
         return changed.rowcount > 0
 
+    def forget(self, prefix: str) -> None:
+        self._db.run("DELETE FROM marks WHERE instr(key, ?) = 1", prefix)
+
 
 class ChildLedger(Table):
     """The running child processes, so that those which a crash orphans can be found."""

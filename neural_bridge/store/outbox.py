@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection
 from dataclasses import astuple, dataclass
 
-from neural_bridge.model import Card, Conversation, File, Job, Post, PostKind
+from neural_bridge.model import TO_OWNER, Card, Conversation, File, Job, Post, PostKind
 from neural_bridge.store.cards import Cards
 from neural_bridge.store.database import Database, Row, Table
 
@@ -51,6 +51,11 @@ class Outbox(Table):
         """A finished post from no agent in particular."""
         sql = "INSERT INTO outbox (conversation, kind, text, final) VALUES (?, ?, ?, 1)"
         self._db.run(sql, conversation, kind, text)
+
+    def withdraw_alerts(self) -> bool:
+        """Those that no transport has taken up. Returns whether there were any."""
+        sql = "DELETE FROM outbox WHERE final AND NOT delivered AND job IS NULL AND conversation = ?"
+        return self._db.run(f"{sql} AND kind = ?", TO_OWNER, PostKind.NOTICE).rowcount > 0
 
     def add_card(self, card: Card, conversation: Conversation, text: str, job_id: int | None = None) -> None:
         self._db.run(
