@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field, ValidationInfo
 from neural_bridge.config import Config, FolderEntry, Seconds
 from neural_bridge.errors import Fixable
 from neural_bridge.home import BUNDLED_CHARTERS
-from neural_bridge.markdown import as_id, literal
+from neural_bridge.markdown import FRONT_MATTER, as_id, literal
 from neural_bridge.model import ATTACHMENT, DAEMON, OWNER, Agent, Folder
 from neural_bridge.schema import Document, Schema, Several, choose, nearest, one_of, read_text
 
@@ -19,7 +19,6 @@ TOOLS = ("Read", "Write", "Edit", "Glob", "Grep", "WebSearch", "WebFetch")
 
 _ID = re.compile(r"(?=.{1,40}$)[a-z0-9]+(-[a-z0-9]+)*")
 _RESERVED = {OWNER, DAEMON, ATTACHMENT, "everyone", "here"}
-_FRONT_MATTER = re.compile(r"(\s*)---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
 # Keys of a Claude Code agent file that mean nothing to a turn here.
 _IGNORED = {"background", "hooks", "initialprompt", "isolation", "maxturns", "mcpservers", "memory"}
 _IGNORED |= {"permissionmode"}
@@ -126,7 +125,7 @@ class Roster:
                 f"{path}: `{agent_id}` cannot be an agent's id. Rename the file, with up to 40 letters, "
                 f"digits and hyphens, and none of: {', '.join(sorted(_RESERVED))}."
             )
-        if not (parts := _FRONT_MATTER.match(read_text(path))):
+        if not (parts := FRONT_MATTER.match(read_text(path))):
             raise Fixable(
                 f"{path}, line 1: no front matter. Put its keys between two `---` lines at the top."
             )

@@ -16,7 +16,6 @@ from neural_bridge.core import stubs
 from neural_bridge.core.attachments import Attachments
 from neural_bridge.core.completion import Completion
 from neural_bridge.core.delivery import Delivery
-from neural_bridge.core.files import Files
 from neural_bridge.core.health import Health
 from neural_bridge.core.parking import Parking
 from neural_bridge.core.prompt import Prompts
@@ -27,6 +26,7 @@ from neural_bridge.core.uploads import Uploads
 from neural_bridge.core.worker import Worker
 from neural_bridge.engine.pool import ClaudeEngine
 from neural_bridge.errors import Fixable
+from neural_bridge.files import Files
 from neural_bridge.github import reading
 from neural_bridge.github.client import Client
 from neural_bridge.home import Home

@@ -17,6 +17,7 @@ BUNDLED_CHARTERS = BUNDLED / "plugins" / "neural-bridge-core" / "agents"
 _STARTERS = {
     "config.yaml": _PACKAGE / "starter_config.yaml",
     "knowledge/index.md": BUNDLED / "knowledge" / "index.md",
+    "knowledge/owner.md": BUNDLED / "knowledge" / "owner.md",
     "daily-logs/README.md": BUNDLED / "daily-logs" / "README.md",
 }
 
@@ -24,6 +25,18 @@ _STARTERS = {
 def folded(path: Path) -> Path:
     """As a Mac's disk compares names. It is used to refuse and to label, never to grant."""
     return Path(unicodedata.normalize("NFC", str(path)).casefold())
+
+
+def replace_text(path: Path, text: str) -> None:
+    """A reader, or a crash, finds the old text or the new and nothing between."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    new = path.with_name(f".{path.name}.{os.getpid()}")
+    with new.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file)
+    new.replace(path)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +87,42 @@ class Home:
     @property
     def quarantine(self) -> Path:
         return self.knowledge / "quarantine"
+
+    @property
+    def concepts(self) -> Path:
+        return self.knowledge / "concepts"
+
+    @property
+    def history(self) -> Path:
+        """The concepts as they were before each revision."""
+        return self.knowledge / "history"
+
+    @property
+    def notes(self) -> Path:
+        """Holds `<agent>/notes.md`."""
+        return self.knowledge / "agents"
+
+    @property
+    def index(self) -> Path:
+        return self.knowledge / "index.md"
+
+    @property
+    def owner_card(self) -> Path:
+        return self.knowledge / "owner.md"
+
+    @property
+    def daily_logs(self) -> Path:
+        return self.root / "daily-logs"
+
+    @property
+    def reports(self) -> Path:
+        """For the owner. No agent reads them."""
+        return self.root / "reports"
+
+    @property
+    def spool(self) -> Path:
+        """What the plugin's hooks leave for the daily logs."""
+        return self.root / ".spool"
 
     @property
     def workspace(self) -> Path:

@@ -11,6 +11,9 @@ _FENCE = re.compile(r"([ \t]*)(`{3,}+|~{3,}+)(.*)")
 _QUOTED = re.compile(r"```(?s:.*?)```|``.{1,500}?``|`[^`\n]+`|^> .*", re.MULTILINE)
 _MARKUP = re.compile(r"[\\*_~`|<>\[\]@&]|://")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+# Obsidian fetches a picture, or an HTML tag's source, as soon as its note is opened.
+_LOADS = r"(!\[|<(?=[a-zA-Z]))"
+FRONT_MATTER = re.compile(r"(\s*)---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
 # Not the middle of an address, nor the start of a path, a domain or a package scope.
 MENTION = re.compile(r"(?<![\w@/.\\])@([a-z0-9]++(?:[-_][a-z0-9]++)*+)(?!/|\.\w)", re.ASCII | re.IGNORECASE)
 
@@ -68,6 +71,19 @@ def literal(text: str, limit: int = 300) -> str:
     if len(text) > limit:
         text = text[: limit - 1] + "…"
     return "`" + text.replace("`", "'") + "`" if _MARKUP.search(text) else text
+
+
+def without_front_matter(text: str) -> str:
+    return parts[3] if (parts := FRONT_MATTER.match(text)) else text
+
+
+def disarmed(text: str) -> str:
+    """Someone else's words for a note of ours, where they cannot load anything. `rearmed` undoes it."""
+    return re.sub(rf"(?<!\\)(\\*+){_LOADS}", r"\1\1\\\2", text)
+
+
+def rearmed(text: str) -> str:
+    return re.sub(rf"(?<!\\)(\\++){_LOADS}", lambda found: found[1][: len(found[1]) // 2] + found[2], text)
 
 
 def printable(text: str) -> str:

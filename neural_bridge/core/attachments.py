@@ -12,9 +12,9 @@ from neural_bridge.agents import Roster
 from neural_bridge.children import Children
 from neural_bridge.core import council
 from neural_bridge.core.draft import Draft
-from neural_bridge.core.files import Files
 from neural_bridge.core.health import Health
 from neural_bridge.errors import Fixable, Retryable
+from neural_bridge.files import Files
 from neural_bridge.home import Home
 from neural_bridge.markdown import literal, printable
 from neural_bridge.model import Attachment, Form, Job, Media, Message, PostKind, Seat, Transport

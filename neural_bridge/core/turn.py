@@ -11,11 +11,11 @@ from neural_bridge.agents import Roster
 from neural_bridge.config import Settings
 from neural_bridge.core import council
 from neural_bridge.core.draft import Draft
-from neural_bridge.core.files import Files
 from neural_bridge.core.prompt import Prompts
 from neural_bridge.core.reply import Reply
 from neural_bridge.core.watch import Watch
 from neural_bridge.errors import Fixable, Retryable, TranscriptUnusable, UsageLimit
+from neural_bridge.files import Files
 from neural_bridge.markdown import as_id, literal
 from neural_bridge.model import Agent, Answer, Engine, Job, Message, Prompt, Receipt, Seat
 from neural_bridge.store import Store

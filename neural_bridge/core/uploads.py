@@ -4,9 +4,9 @@ import re
 
 from neural_bridge.actions.base import Upload
 from neural_bridge.config import Settings
-from neural_bridge.core.files import Files
 from neural_bridge.core.health import Health
 from neural_bridge.errors import Fixable, Retryable
+from neural_bridge.files import Files
 from neural_bridge.markdown import lines
 from neural_bridge.model import File, Job
 from neural_bridge.speech import Speech

@@ -10,8 +10,8 @@ from neural_bridge.actions.tool_call import ToolCall
 from neural_bridge.config import Settings
 from neural_bridge.core import council
 from neural_bridge.core.draft import Draft
-from neural_bridge.core.files import Files
 from neural_bridge.errors import Fixable
+from neural_bridge.files import Files
 from neural_bridge.model import Job, Labels, Reading, Seat, ToolUse
 from neural_bridge.store import Store
 from neural_bridge.store.transcripts import Transcript
