@@ -8,7 +8,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, ValidationInfo
 
-from neural_bridge.config import Config, FolderEntry, Seconds
+from neural_bridge.config import Config, FolderEntry, ModelName, Seconds
 from neural_bridge.errors import Fixable
 from neural_bridge.home import BUNDLED_CHARTERS
 from neural_bridge.markdown import FRONT_MATTER, as_id, literal
@@ -35,19 +35,13 @@ def _offered(name: str, info: ValidationInfo) -> str:
     return choose(name, info.context[info.field_name])
 
 
-def _model(name: str) -> str:
-    if not re.fullmatch(r"\w[\w.:@/\[\]-]*", name):
-        raise ValueError(f"`{name}` is not a model. Use haiku, sonnet, opus or a full model id.")
-    return "sonnet" if name.lower() == "inherit" else name.lower()
-
-
 class _FrontMatter(Schema):
     name: str = ""
     description: str = ""
     display_name: Annotated[str, Field(max_length=40)] = ""
     color: str = ""
     avatar: Annotated[str, Field(pattern=r"^https://\S+$")] = ""
-    model: Annotated[str, AfterValidator(_model)] = "sonnet"
+    model: ModelName = "sonnet"
     effort: Annotated[str, one_of("low", "medium", "high", "xhigh", "max")] = "medium"
     tools: Several[Annotated[str, AfterValidator(_tool)]] = ()
     disallowedtools: Several[str] = ()

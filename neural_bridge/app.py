@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
 
 from neural_bridge.actions import ACTIONS
+from neural_bridge.actions.base import Services
 from neural_bridge.agents import Roster
 from neural_bridge.children import Children
 from neural_bridge.config import Config
@@ -16,10 +17,13 @@ from neural_bridge.core import stubs
 from neural_bridge.core.attachments import Attachments
 from neural_bridge.core.completion import Completion
 from neural_bridge.core.delivery import Delivery
+from neural_bridge.core.flow import Flows
 from neural_bridge.core.health import Health
 from neural_bridge.core.parking import Parking
 from neural_bridge.core.prompt import Prompts
+from neural_bridge.core.remembering import Remembering
 from neural_bridge.core.routing import Router
+from neural_bridge.core.scheduler import Scheduler
 from neural_bridge.core.status import Status
 from neural_bridge.core.turn import Turns
 from neural_bridge.core.uploads import Uploads
@@ -31,6 +35,8 @@ from neural_bridge.github import reading
 from neural_bridge.github.client import Client
 from neural_bridge.home import Home
 from neural_bridge.locks import Bell, Lock
+from neural_bridge.memory import voice
+from neural_bridge.memory.pipeline import Memory
 from neural_bridge.model import Conversation, Transport
 from neural_bridge.speech import Speech
 from neural_bridge.store import Store
@@ -39,6 +45,8 @@ from neural_bridge.transports import PLATFORMS
 from neural_bridge.transports.crew import Core, Crew
 from neural_bridge.transports.terminal import TerminalTransport
 from neural_bridge.transports.terminal.desk import Desk
+from neural_bridge.workflows import COMMANDS, WORKFLOWS
+from neural_bridge.workflows.chores import chores
 
 log = logging.getLogger(__name__)
 
@@ -53,14 +61,16 @@ class Hub:
     def __init__(self, home: Home) -> None:
         self.home = home
         self.config = Config.load(home.config)
-        self.roster = Roster(home.agents, self.config, actions=ACTIONS, lookups=[reading.NAME])
+        self.roster = Roster(home.agents, self.config, actions=ACTIONS, lookups=[reading.NAME, voice.NAME])
         self.store = Store(home.database)
         self._bell = Bell(home.run / "bell")
         self._jobs_lock = Lock(home.run / "jobs.lock")
         self._daemon_lock = Lock(home.run / "daemon.lock")
         self._is_daemon = False
         self.status = Status(self.store, self.config.settings, self.daemon_is_up)
-        self.router = Router(self.store, self.roster, self.config.settings, self.status, self._bell.ring)
+        self.router = Router(
+            self.store, self.roster, self.config.settings, self.status, COMMANDS, self._bell.ring
+        )
         self._parking = Parking(self.store, self.config.settings)
         self._health = Health(self.store, self._bell.ring)
 
@@ -141,8 +151,8 @@ class Hub:
         )
 
     @asynccontextmanager
-    async def standing_in(self) -> AsyncIterator[None]:
-        """Run the terminal's jobs in this process for as long as no daemon does."""
+    async def standing_in(self, *, lasting: bool = False) -> AsyncIterator[None]:
+        """Run the terminal's jobs here for as long as no daemon does. A `lasting` session does chores too."""
         leaving = asyncio.Event()
 
         async def stand_in() -> None:
@@ -151,7 +161,7 @@ class Hub:
                     with suppress(TimeoutError):
                         await asyncio.wait_for(leaving.wait(), _POLL)
                     continue
-                jobs = group.create_task(self._work([], leaving))
+                jobs = group.create_task(self._work([], leaving, lasting=lasting))
                 while not (await asyncio.wait([jobs], timeout=_POLL * 5))[0]:
                     # The daemon's bots must not wait for a long turn here. It runs that turn again.
                     if self.daemon_is_up() and not jobs.cancelling():
@@ -179,32 +189,50 @@ class Hub:
         transports: Sequence[Transport],
         enough: asyncio.Event,
         after: Callable[[], Awaitable[object]] | None = None,
+        *,
+        lasting: bool = True,
     ) -> None:
         """Run jobs until there have been `enough` and the running ones end, then give up the home's lock."""
         store, roster, settings = self.store, self.roster, self.config.settings
         children = Children(store.children)
         children.reap_orphans()
         github = Client(settings.github.repos, self.config.problems.get("github"), children)
-        lookups = [reading.lookup(github, store.provenance, settings), stubs.lookup(store)]
+        lookups = [
+            reading.lookup(github, store.provenance, settings),
+            stubs.lookup(store),
+            voice.lookup(self.home, settings),
+        ]
         engine = ClaudeEngine(self.home, settings, lookups, children)
+        memory = Memory(self.home, settings, roster, store, engine)
+        remembering = Remembering(memory, settings, self._health)
+        lookups.append(remembering.lookup())
+        services = Services(self.home, settings, roster, store, github, memory)
         delivery = Delivery(store, [TerminalTransport(store), *transports])
-        voice, files = settings.voice, Files(self.home, roster, settings, store.provenance)
+        speaking, files = settings.voice, Files(self.home, roster, settings, store.provenance)
         speech = Speech(
             children,
             self.home.root,
-            model=voice.model,
-            language=voice.language,
-            idle=voice.keep_process,
-            say_command=voice.say_command,
+            model=speaking.model,
+            language=speaking.language,
+            idle=speaking.keep_process,
+            say_command=speaking.say_command,
         )
         attachments = Attachments(
             store, roster, self.home, delivery.transports, files, speech, children, self._health
         )
-        turns = Turns(store, roster, settings, Prompts(store, roster, settings, self.home), files, engine)
-        uploads = Uploads(store, settings, files, speech, self._health)
-        completion = Completion(store, roster, github, uploads, self.home.workspace, settings.turn_budget)
+        prompts = Prompts(store, roster, settings, self.home)
         worker = Worker(
-            store, attachments, turns, completion, delivery, self._parking, settings.max_parallel_turns
+            store,
+            attachments,
+            Turns(store, roster, settings, prompts, files, engine, remembering),
+            Flows(WORKFLOWS, services, delivery.transports, self._health, self._bell.ring),
+            Completion(services, Uploads(store, settings, files, speech, self._health)),
+            delivery,
+            Scheduler(
+                store, settings.owner, chores(services) if lasting else (), WORKFLOWS, delivery.transports
+            ),
+            self._parking,
+            settings.max_parallel_turns,
         )
         draining = asyncio.create_task(enough.wait())
         draining.add_done_callback(lambda _: worker.drain())
@@ -218,15 +246,18 @@ class Hub:
             with suppress(Fixable):
                 await engine.preload()
 
-        preloading = asyncio.create_task(preload())
+        preloading, indexing = asyncio.create_task(preload()), asyncio.create_task(remembering.keep_up())
         try:
             with self._bell.listening(worker.wake):
                 await worker.run()
         finally:
             preloading.cancel()
+            indexing.cancel()
             draining.cancel()
             try:
-                await asyncio.gather(engine.close(), speech.close(), delivery.close(patience=5))
+                await asyncio.gather(
+                    engine.close(), speech.close(), memory.recall.close(), delivery.close(patience=5)
+                )
             finally:
                 self._jobs_lock.release()
 

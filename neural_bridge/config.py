@@ -9,10 +9,11 @@ from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from tzlocal import get_localzone
 
 from neural_bridge.errors import Fixable
 from neural_bridge.markdown import as_id
-from neural_bridge.model import Audience, Conversation, Labels, Origin
+from neural_bridge.model import TO_OWNER, Audience, Conversation, Labels, Origin
 from neural_bridge.schema import Document, Schema, Several, choose, one_of, read_text
 
 _REPO = re.compile(r"(?:https://github\.com/)?([\w-]+/(?!\.+$)[\w.-]+?)(?:\.git)?/?", re.ASCII)
@@ -32,6 +33,12 @@ def _zone(name: str) -> str:
             return choose(name.replace(" ", "_"), available_timezones())
         except ValueError:
             raise ValueError(f"`{name}` is not a time zone. Use a name such as America/Denver.") from None
+
+
+def _model(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.:@/\[\]-]*", name):
+        raise ValueError(f"`{name}` is not a model. Use haiku, sonnet, opus or a full model id.")
+    return "sonnet" if name.lower() == "inherit" else name.lower()
 
 
 def _argv(value: object) -> object:
@@ -62,6 +69,8 @@ class FolderEntry(Schema):
 
 
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
+ModelName = Annotated[str, AfterValidator(_model)]
+_HonchoId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,100}$")]
 _Agent = Annotated[str, AfterValidator(as_id)]
 _Id = Annotated[int, Field(gt=0)]
 
@@ -70,10 +79,13 @@ class Owner(Schema):
     name: str = ""
     timezone: Annotated[str, AfterValidator(_zone)] | None = None
 
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone) if self.timezone else get_localzone()
+
     def local(self, moment: float) -> datetime:
         """That moment in the owner's zone, which defaults to the machine's."""
-        zone = ZoneInfo(self.timezone) if self.timezone else None
-        return datetime.fromtimestamp(moment, zone).astimezone(zone)
+        return datetime.fromtimestamp(moment, self.zone)
 
 
 class Discord(Schema):
@@ -105,6 +117,16 @@ class GitHub(Schema):
 
 class Memory(Schema):
     folders: Several[FolderEntry] = ()
+    recall_characters: Annotated[int, Field(ge=0, le=50_000)] = 4_000
+    model: ModelName = "sonnet"
+    voice_profile: bool = False
+
+
+class Honcho(Schema):
+    url: Annotated[str, Field(pattern=r"^https?://\S+$")] | None = None
+    workspace: _HonchoId = "neural-bridge"
+    peer: _HonchoId = "owner"
+    private: bool = False
 
 
 class Web(Schema):
@@ -123,6 +145,7 @@ class Settings(Schema):
     telegram: Telegram = Field(default_factory=Telegram)
     github: GitHub = Field(default_factory=GitHub)
     memory: Memory = Field(default_factory=Memory)
+    honcho: Honcho = Field(default_factory=Honcho)
     council: Council = Field(default_factory=Council)
     voice: Voice = Field(default_factory=Voice)
     web: Web = Field(default_factory=Web)
@@ -135,7 +158,7 @@ class Settings(Schema):
     def owner_alone_reads(self, conversation: Conversation) -> bool:
         """Whether private material may be shown there."""
         alone = {"terminal": True, "discord": self.discord.owner_only, "telegram": self.telegram.owner_only}
-        return bool(conversation.bot) or alone.get(conversation.transport, False)
+        return bool(conversation.bot) or conversation == TO_OWNER or alone.get(conversation.transport, False)
 
 
 # Leaving one of these sections out only switches its feature off, so a mistake there need not stop the
@@ -144,6 +167,7 @@ _SEPARABLE: dict[str, type[Schema]] = {
     "discord": Discord,
     "telegram": Telegram,
     "github": GitHub,
+    "honcho": Honcho,
     "web": Web,
     "voice": Voice,
 }

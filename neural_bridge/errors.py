@@ -21,5 +21,9 @@ class UsageLimit(Exception):
         self.resets_at = resets_at
 
 
+class Explained(Exception):
+    """The work has failed, and the owner has been told why."""
+
+
 class TranscriptUnusable(Fixable):
     """The transcript is gone or too long, so only a fresh one can serve the turn."""

@@ -1,6 +1,7 @@
 """The little that every layer needs to know about markdown: code fences, mentions and literal text."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -11,6 +12,11 @@ _FENCE = re.compile(r"([ \t]*)(`{3,}+|~{3,}+)(.*)")
 _QUOTED = re.compile(r"```(?s:.*?)```|``.{1,500}?``|`[^`\n]+`|^> .*", re.MULTILINE)
 _MARKUP = re.compile(r"[\\*_~`|<>\[\]@&]|://")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+# Besides control and format characters: Unicode's other ignorable ones, line separators and blank braille.
+_BLANK = re.compile(
+    "[\\u034f\\u115f\\u1160\\u17b4\\u17b5\\u180b-\\u180f\\u2028\\u2029\\u2800\\u3164\\ufe00-\\ufe0f\\uffa0"
+    "\\U000e0100-\\U000e01ef]"
+)
 # Obsidian fetches a picture, or an HTML tag's source, as soon as its note is opened.
 _LOADS = r"(!\[|<(?=[a-zA-Z]))"
 FRONT_MATTER = re.compile(r"(\s*)---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
@@ -73,6 +79,11 @@ def literal(text: str, limit: int = 300) -> str:
     return "`" + text.replace("`", "'") + "`" if _MARKUP.search(text) else text
 
 
+def fenced(text: str) -> str:
+    """Someone else's lines, where they cannot act as markup. Chat apps know no longer fence."""
+    return "```\n" + text.replace("```", "'''") + "\n```"
+
+
 def without_front_matter(text: str) -> str:
     return parts[3] if (parts := FRONT_MATTER.match(text)) else text
 
@@ -89,3 +100,15 @@ def rearmed(text: str) -> str:
 def printable(text: str) -> str:
     """Fit to store and show: no secrets, and no control characters that would drive a terminal."""
     return redact(_CONTROL.sub("\N{REPLACEMENT CHARACTER}", text.replace("\r\n", "\n").replace("\r", "\n")))
+
+
+def written_out(text: str) -> str:
+    """With a name in place of each character that draws nothing or reorders its neighbours."""
+
+    def shown(found: re.Match[str]) -> str:
+        character, before = found[0], text[found.start() - 1]
+        emoji_style = character == "\ufe0f" and unicodedata.category(before) == "So"
+        hidden = unicodedata.category(character)[0] == "C" or _BLANK.match(character)
+        return f"<U+{ord(character):04X}>" if hidden and not emoji_style else character
+
+    return re.sub(r"[^\n\t -~]", shown, text)

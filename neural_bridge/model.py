@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from hashlib import blake2s
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -161,6 +162,11 @@ class Message:
     to: str | None = None
     job: int | None = None
 
+    @property
+    def key(self) -> str:
+        """Its entry's, in any daily log."""
+        return blake2s(f"{self.conversation.key} {self.id} {self.at:.3f}".encode(), digest_size=6).hexdigest()
+
 
 class JobState(StrEnum):
     QUEUED = "queued"
@@ -184,7 +190,7 @@ class Seat(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    """One agent's duty to answer one message."""
+    """One agent's duty to answer one message, or a workflow to run for it. A workflow may have no agent."""
 
     id: int
     conversation: Conversation
@@ -196,6 +202,12 @@ class Job:
     restarting: bool
     """Its message has changed since its turn began."""
     seat: Seat | None
+    workflow: str
+    form: str
+    """For a workflow's turn, the JSON schema of its answer."""
+    parent: int | None
+    unasked: bool
+    """The clock started it, so nobody is waiting."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -263,6 +275,7 @@ class PostKind(StrEnum):
     REPLY = "reply"
     RECEIPT = "receipt"
     NOTICE = "notice"
+    REMINDER = "reminder"
 
 
 @dataclass(frozen=True, slots=True)
@@ -291,6 +304,12 @@ class Transport(Protocol):
 
     def reaches_owner(self) -> bool:
         """Whether a post to `to_owner` would reach their phone now."""
+
+    async def owner_chat(self, agent: str) -> Conversation | None:
+        """Where the owner would answer that agent in private: its own bot's chat, or else another's."""
+
+    async def thread(self, post: Post, title: str) -> Conversation:
+        """A thread on a post that it has shown, or the post's own conversation if there can be none."""
 
     def pace(self, conversation: Conversation) -> float:
         """The least number of seconds between two showings of an unfinished post."""
@@ -322,6 +341,8 @@ class Prompt:
     text: str
     checkpoint: Checkpoint | None
     media: tuple[Media, ...] = ()
+    form: str = ""
+    """The JSON schema of the answer, if it is to be data."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -337,6 +358,8 @@ class Answer:
     checkpoint: Checkpoint
     out_of_steps: bool
     tokens: Tokens
+    data: Any = None
+    """The form, if the model filled it in."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -361,7 +384,7 @@ class Lookup:
     name: str
     description: str
     schema: dict[str, Any]
-    read: Callable[[Conversation, Mapping[str, Any]], Awaitable[Reading]]
+    read: Callable[[Prompt, Mapping[str, Any]], Awaitable[Reading]]
     everyones: bool = False
 
 
@@ -404,3 +427,9 @@ class Watcher(Protocol):
 class Engine(Protocol):
     async def answer(self, prompt: Prompt, watcher: Watcher) -> Answer:
         """Run one turn, or raise one of the errors in `errors`."""
+
+    async def extract(self, name: str, system: str, text: str, form: str) -> Answer:
+        """Have a form filled in by a model with no tools, which keeps no transcript."""
+
+    async def erase(self, holds: Callable[[str], bool]) -> set[str]:
+        """Delete each transcript in which some text passes the test, and return their sessions."""

@@ -63,7 +63,7 @@ def explain(error: ErrorDetails, schema: type[BaseModel], within: _Key = ()) -> 
         case "missing":
             return f"`{key}` is missing. Add it."
         case "value_error":
-            return f"`{key}`: {error['ctx']['error']}"
+            return f"`{key}`: " * bool(key) + str(error["ctx"]["error"])
         case "model_type" | "dict_type":
             return f"`{key}` should hold keys and values."
         case "bool_parsing":

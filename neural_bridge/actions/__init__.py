@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from neural_bridge.actions import attach, handoff, issues, tool_call
+from neural_bridge.actions import attach, handoff, issues, memory, schedule, tool_call
 from neural_bridge.actions.base import Request
 from neural_bridge.errors import Fixable
 from neural_bridge.schema import explain, nearest
@@ -17,7 +17,18 @@ ACTIONS: dict[str, type[Request]] = {
     "remove_label": issues.RemoveLabel,
     "close_issue": issues.CloseIssue,
     "attach_file": attach.AttachFile,
+    "remind": schedule.Remind,
+    "schedule_task": schedule.ScheduleTask,
+    "cancel_schedule": schedule.CancelSchedule,
+    "propose_concept": memory.ProposeConcept,
     "handoff": handoff.Handoff,
+}
+# No model can ask for these.
+_DAEMONS: dict[str, type[Request]] = {
+    tool_call.NAME: tool_call.ToolCall,
+    "file_concept": memory.FileConcept,
+    "add_to_owner_card": memory.AddToOwnerCard,
+    "forget": memory.Forget,
 }
 
 MAX_ACTIONS = 5
@@ -42,7 +53,7 @@ def parse_block(block: str) -> list[Request]:
 
 def stored(request: str) -> Request:
     fields = from_json(request)
-    return (ACTIONS | {tool_call.NAME: tool_call.ToolCall})[fields["action"]].model_validate(fields)
+    return (ACTIONS | _DAEMONS)[fields["action"]].model_validate(fields)
 
 
 def _request(item: object, where: str) -> Request:

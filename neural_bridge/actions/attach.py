@@ -32,8 +32,8 @@ class AttachFile(Request):
 
     def _read(self, context: Context) -> Upload:
         try:
-            path = (context.workspace / self.path).resolve()
-            if not (path.is_relative_to(context.workspace) and path.is_file()):
+            path = (context.home.workspace / self.path).resolve()
+            if not (path.is_relative_to(context.home.workspace) and path.is_file()):
                 raise Fixable("There is no such file in the workspace.")
             if not 0 < path.stat().st_size <= MAX_BYTES:
                 raise Fixable(f"It is empty, or larger than {MAX_BYTES >> 20} MiB.")

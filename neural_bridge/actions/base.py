@@ -1,7 +1,7 @@
 """What every action has: a schema that validates it and explains it to the model, and an effect."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -9,11 +9,14 @@ from typing import Any, ClassVar, Self
 from pydantic import field_validator
 
 from neural_bridge.agents import Roster
+from neural_bridge.config import Settings
 from neural_bridge.github.client import Client
-from neural_bridge.model import Action, File, Job, Receipt
+from neural_bridge.home import Home
+from neural_bridge.memory.pipeline import Memory
+from neural_bridge.model import Action, Agent, File, Job, Receipt
 from neural_bridge.redaction import redact
 from neural_bridge.schema import Schema
-from neural_bridge.store.provenance import Provenance
+from neural_bridge.store import Store
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,17 +55,30 @@ class Tap(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Context:
+class Services:
+    """What actions and workflows work on."""
+
+    home: Home
+    settings: Settings
+    roster: Roster
+    store: Store
+    github: Client
+    memory: Memory
+
+
+@dataclass(frozen=True, slots=True)
+class Context(Services):
     job: Job
     action: Action
-    roster: Roster
-    github: Client
-    provenance: Provenance
-    workspace: Path
+
+    @classmethod
+    def of(cls, services: Services, job: Job, action: Action) -> Self:
+        given = {field.name: getattr(services, field.name) for field in fields(services)}
+        return cls(**given, job=job, action=action)
 
     def leave_labels_on(self, url: str) -> None:
         """So that what this job wrote there has its labels when it is read back."""
-        self.provenance.label(url, self.job.labels)
+        self.store.provenance.label(url, self.job.labels)
 
 
 class Request(Schema):
@@ -93,6 +109,13 @@ class Request(Schema):
         """With its defaults filled in, so that what a card showed is what runs, even if config changes."""
         return self
 
+    def refusal(self, agent: Agent) -> Receipt | None:
+        if self.action in agent.actions:
+            return None
+        return Receipt(
+            False, f"Could not {self.aim}. The charter of {agent.id} does not grant `{self.action}`."
+        )
+
     def particulars(self) -> dict[str, Any]:
         """What a card shows besides the aim."""
         return self.model_dump(exclude_defaults=True, exclude={"action", "repo", "issue_number"})
@@ -108,11 +131,11 @@ class Request(Schema):
 
     @classmethod
     def usage(cls) -> str:
-        fields = (
+        listed = (
             name
             + ("" if field.is_required() else "?")
             + (f" ({field.description})" if field.description else "")
             for name, field in sorted(cls.model_fields.items(), key=lambda item: not item[1].is_required())
             if name != "action"
         )
-        return f"{', '.join(fields)}. {cls.__doc__}"
+        return f"{', '.join(listed)}. {cls.__doc__}"

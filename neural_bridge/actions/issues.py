@@ -122,7 +122,7 @@ class AddLabel(_OnIssue):
     async def run(self, context: Context) -> Receipt:
         issue = await self.fetch(context)
         # A label's name can carry a steered model's words. It is too little to make the issue private.
-        context.provenance.label(issue["html_url"], Labels(origin=context.job.labels.origin))
+        context.store.provenance.label(issue["html_url"], Labels(origin=context.job.labels.origin))
         now = await repeatable(
             context.github, "POST", f"{self.path(context)}/labels", {"labels": self.labels}
         )

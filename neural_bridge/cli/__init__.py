@@ -7,7 +7,7 @@ import traceback
 
 import typer
 
-from neural_bridge.cli import daemon, status, talk, team, trust
+from neural_bridge.cli import daemon, memory, status, talk, team, trust
 from neural_bridge.errors import Fixable
 from neural_bridge.redaction import learn_environment, redact
 
@@ -21,6 +21,10 @@ app.command()(daemon.run)
 app.command()(status.status)
 app.command()(status.usage)
 app.command()(team.agents)
+app.command()(memory.flush)
+app.command("compile")(memory.compile_concepts)
+app.command()(memory.lint)
+app.command()(memory.forget)
 app.command()(trust.review)
 app.command()(trust.audit)
 app.command()(team.login)

@@ -26,7 +26,7 @@ def chat() -> None:
             raise Fixable(NO_LOGIN)
 
     async def talk() -> None:
-        async with hub.standing_in():
+        async with hub.standing_in(lasting=True):
             history = hub.home.run / "chat-history"
             await session.chat(hub.desk(CHAT), hub.roster, hub.router, settings.default_agent, history)
 

@@ -1,8 +1,7 @@
 """Approval cards: when actions need one, what it says, and what a tap does."""
 
-import re
 import time
-import unicodedata
+import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,17 +10,25 @@ from neural_bridge import actions
 from neural_bridge.actions.base import Request, Tap
 from neural_bridge.errors import Fixable
 from neural_bridge.github.client import Client
-from neural_bridge.model import DAEMON, Action, Card, CardState, Choice, Job, Message, Receipt
+from neural_bridge.markdown import written_out
+from neural_bridge.model import (
+    DAEMON,
+    Action,
+    Card,
+    CardState,
+    Choice,
+    Conversation,
+    Job,
+    Labels,
+    Message,
+    Outcome,
+    Receipt,
+)
 from neural_bridge.store import Store
 
 _OUTSIDE = "it has read outside text, which could have steered it"
 # With more than this, or with a fence that would end ours, the particulars come as a file.
 _INLINE_CHARACTERS = 1_200
-# Besides control and format characters: Unicode's other ignorable ones, line separators and blank braille.
-_BLANK = re.compile(
-    "[\\u034f\\u115f\\u1160\\u17b4\\u17b5\\u180b-\\u180f\\u2028\\u2029\\u2800\\u3164\\ufe00-\\ufe0f\\uffa0"
-    "\\U000e0100-\\U000e01ef]"
-)
 _VERDICTS = {
     Choice.APPROVE: "✅ Approved",
     Choice.MORE: "✅ Approved, with more like this until it reads new outside text",
@@ -87,15 +94,67 @@ def put_on_card(job: Job, held: Held, name: str, store: Store) -> None:
         )
         particulars.append(_particulars(request.particulars()))
     details = "\n\n".join(f"{number}. {text}" for number, text in enumerate(particulars, 1) if text)
-    text = _written_out("\n".join([f"**{name}** asks to:", *aims]))
-    if details and len(details) <= _INLINE_CHARACTERS and "```" not in details:
-        text, details = f"{text}\n```\n{details}\n```", ""
-    elif details:
-        text += "\n\nThe whole content is attached."
+    text, details = _laid_out("\n".join([f"**{name}** asks to:", *aims]), details)
     text += f"\n\nIt needs your tap because {', and '.join(held.reasons)}."
     card = store.cards.add(job, text, details, widens=held.widens)
     store.outbox.add_card(card, job.conversation, heading(card), job.id)
     tell(store, job, "card", f"These wait for the owner's tap on card {card.id}:\n" + "\n".join(aims))
+
+
+def offer(
+    store: Store,
+    where: Conversation,
+    question: str,
+    requests: Sequence[Request],
+    labels: Labels,
+    *,
+    agent: str = "",
+    parent: int | None = None,
+    in_digest: bool = False,
+) -> Card:
+    """A card that the daemon puts to the owner by itself. The requests must be `pinned` already."""
+    with store.transaction():
+        job = store.jobs.get(without_turn(store, where, agent, labels, parent))
+        for request in requests:
+            store.actions.add(job, request.model_dump_json(exclude_unset=True))
+        details = "\n\n".join(filter(None, (_particulars(request.particulars()) for request in requests)))
+        card = store.cards.add(job, *_laid_out(question, details), widens=False)
+        # So that a reply which quotes the card takes on its labels.
+        tell(store, job, "card", f"Card {card.id} asks the owner: {question}")
+        if in_digest:
+            store.cards.keep_for_digest(card)
+        else:
+            store.outbox.add_card(card, where, heading(card), job.id)
+    return card
+
+
+def without_turn(
+    store: Store, where: Conversation, agent: str, labels: Labels, parent: int | None = None
+) -> int:
+    """A job that is done from the start, for a card or a post to belong to."""
+    message = Message(where, uuid.uuid4().hex, DAEMON, "", labels, time.time())
+    store.conversations.add(message)
+    job_id = store.jobs.add(message, agent, parent=parent)
+    assert job_id
+    store.jobs.finish(store.jobs.get(job_id), Outcome.SUCCEEDED)
+    return job_id
+
+
+def _laid_out(text: str, details: str) -> tuple[str, str]:
+    """A card's text, and what has to come as a file."""
+    text = written_out(text)
+    if details and len(details) <= _INLINE_CHARACTERS and "```" not in details:
+        return f"{text}\n```\n{details}\n```", ""
+    return text + "\n\nThe whole content is attached." * bool(details), details
+
+
+def withdraw(store: Store, card_id: int, why: str) -> None:
+    """If it still waits."""
+    if (card := store.cards.get(card_id)) and card.state is CardState.WAITING:
+        store.cards.decide(card, CardState.REJECTED, DAEMON)
+        store.outbox.rewrite_card(card, f"{heading(card)}\n↩️ {why}")
+        for action in store.actions.of(card.job):
+            store.actions.finish(action, action.receipt or Receipt(False, why))
 
 
 def heading(card: Card) -> str:
@@ -151,16 +210,4 @@ def _particulars(fields: Mapping[str, Any]) -> str:
     for name, value in fields.items():
         text = ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
         lines.append(f"{name}:" + ("\n" if "\n" in text else " ") + text)
-    return _written_out("\n".join(lines))
-
-
-def _written_out(text: str) -> str:
-    """With a name in place of each character that draws nothing or reorders its neighbours."""
-
-    def shown(found: re.Match[str]) -> str:
-        character, before = found[0], text[found.start() - 1]
-        emoji_style = character == "\ufe0f" and unicodedata.category(before) == "So"
-        hidden = unicodedata.category(character)[0] == "C" or _BLANK.match(character)
-        return f"<U+{ord(character):04X}>" if hidden and not emoji_style else character
-
-    return re.sub(r"[^\n\t -~]", shown, text)
+    return written_out("\n".join(lines))

@@ -1,20 +1,22 @@
 """Chat commands, the same on every transport. Any other text that starts with / is for the model."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from neural_bridge.agents import Roster
 from neural_bridge.config import Settings
 from neural_bridge.core import council
 from neural_bridge.core.approvals import heading
+from neural_bridge.core.flow import Workflow
 from neural_bridge.core.status import Status, describe, describe_usage
-from neural_bridge.markdown import literal
+from neural_bridge.markdown import as_id, literal
 from neural_bridge.model import CardState, Conversation, Message, PostKind
 from neural_bridge.store import Store
 
 _COMMAND = re.compile(r"\s*(?:@[\w-]+\s+)?/([\w-]+)(?!\S)")
 _CARDS_AT_ONCE = 10
+_WAIT_SECONDS = 5 * 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +28,7 @@ class Scene:
     roster: Roster
     settings: Settings
     status: Status
+    commands: Mapping[str, "Command"]
 
     @property
     def conversation(self) -> Conversation:
@@ -38,17 +41,38 @@ class Scene:
 @dataclass(frozen=True, slots=True)
 class Command:
     summary: str
+    """Without one it is not listed."""
     run: Callable[[Scene], list[int] | None]
     """Returns the jobs that it has queued."""
     takes: str = ""
     """What must follow it, in one word."""
+    optional: bool = False
+    host: str = ""
+
+
+def starting(name: str, workflow: Workflow) -> Command:
+    def queue(scene: Scene) -> list[int] | None:
+        given = scene.message.text or scene.store.attachments.came_with(scene.message)
+        if workflow.takes and not (given or workflow.optional):
+            _wait_for_more(scene, name)
+            scene.say(f"Send the {workflow.takes.replace('_', ' ')} for /{name}.")
+            return None
+        job = scene.store.jobs.add(scene.message, workflow.host, workflow=name)
+        return [job] if job else None
+
+    return Command(workflow.summary, queue, workflow.takes, workflow.optional, workflow.host)
+
+
+def _wait_for_more(scene: Scene, name: str) -> None:
+    """A menu sends a command with nothing after it."""
+    scene.store.conversations.wait_for(scene.conversation, name, scene.message.at + _WAIT_SECONDS)
 
 
 def _council(scene: Scene) -> list[int] | None:
     seated = council.advisors(scene.settings.council.advisors, scene.roster)
     if scene.message.text and seated:
         return council.convene(scene.message, seated, (), scene.roster, scene.store)
-    council.call(scene.message, scene.store)
+    _wait_for_more(scene, council.NAME)
     scene.say(
         "What is your question for the Council?" if seated else "List some agents in `council.advisors`."
     )
@@ -71,7 +95,7 @@ def _stop(scene: Scene) -> None:
 def _new(scene: Scene) -> None:
     scene.store.jobs.stop(scene.store.jobs.open_in(scene.conversation))
     scene.store.conversations.start_afresh(scene.conversation)
-    scene.say("Starting afresh. No agent will see what was said here before.")
+    scene.say("Starting afresh. Agents keep only what the team remembers.")
 
 
 def _inbox(scene: Scene) -> None:
@@ -94,13 +118,15 @@ def _agents(scene: Scene) -> None:
 
 
 def _help(scene: Scene) -> None:
-    listed = (f"- `/{name}`: {command.summary}" for name, command in COMMANDS.items())
+    listed = (
+        f"- `/{name}`: {command.summary}" for name, command in scene.commands.items() if command.summary
+    )
     scene.say("\n".join(["Address an agent with `@id`.\n", *listed]))
 
 
 COMMANDS = {
     "agents": Command("who is on the team", _agents),
-    "council": Command("ask the advisors, one after another", _council, takes="question"),
+    council.NAME: Command("ask the advisors, one after another", _council, takes="question"),
     "inbox": Command("the cards that wait for your tap", _inbox),
     "new": Command("start this conversation afresh", _new),
     "status": Command("connections, and the work in hand", _status),
@@ -110,9 +136,10 @@ COMMANDS = {
 }
 
 
-def command_in(text: str) -> tuple[Command | None, str]:
+def command_in(text: str, commands: Mapping[str, Command]) -> tuple[Command | None, str]:
     """The command that the text gives and what follows it, or else no command and the whole text."""
     match = _COMMAND.match(text)
-    command = COMMANDS.get(match[1].lower()) if match else None
+    # Telegram's commands cannot hold a hyphen.
+    command = commands.get(as_id(match[1])) if match else None
     rest = text[match.end() :].strip() if match else ""
     return (command, rest) if command and (command.takes or not rest) else (None, text)

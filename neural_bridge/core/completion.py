@@ -2,43 +2,30 @@
 
 import time
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 
 from neural_bridge import actions
-from neural_bridge.actions.base import Brief, Context, Effect, Permit, Tap, Upload
-from neural_bridge.agents import Roster
+from neural_bridge.actions.base import Brief, Context, Effect, Permit, Services, Tap, Upload
 from neural_bridge.core import approvals
 from neural_bridge.core.approvals import tell
 from neural_bridge.core.uploads import Uploads
 from neural_bridge.errors import Fixable
-from neural_bridge.github.client import Client
 from neural_bridge.github.writing import OutcomeUnknown
 from neural_bridge.markdown import literal
 from neural_bridge.model import Action, Card, Job, Message, Outcome, PostKind, Receipt
-from neural_bridge.store import Store
 
 
 class Completion:
-    def __init__(
-        self,
-        store: Store,
-        roster: Roster,
-        github: Client,
-        uploads: Uploads,
-        workspace: Path,
-        turn_budget: int,
-    ) -> None:
-        self._store = store
-        self._roster = roster
-        self._github = github
+    def __init__(self, services: Services, uploads: Uploads) -> None:
+        self._services = services
+        self._store = services.store
+        self._roster = services.roster
         self._uploads = uploads
-        self._workspace = workspace
-        self._turn_budget = turn_budget
+        self._turn_budget = services.settings.turn_budget
 
     async def complete(self, job: Job) -> None:
         """Bring a replied job to `done`. After a crash it goes on from the first unfinished action."""
         store = self._store
-        held = await approvals.hold(store.jobs.get(job.id), store, self._github)
+        held = await approvals.hold(store.jobs.get(job.id), store, self._services.github)
         effects = await self._run_all(
             job, (each for each in store.actions.of(job.id) if each not in held.requests)
         )
@@ -53,7 +40,7 @@ class Completion:
                 return
             for action, effect in effects.items():
                 if isinstance(effect, Upload):
-                    name = literal(str(effect.path.relative_to(self._workspace)))
+                    name = literal(str(effect.path.relative_to(self._services.home.workspace)))
                     store.outbox.add_file(job, f"📎 {name}", effect.file)
                     store.actions.finish(action, Receipt(True, f"Attached {name}."))
                     tell(store, job, f"attached-{action.index}", f"{job.agent} attached {name}.")
@@ -96,6 +83,11 @@ class Completion:
                 store.actions.finish(
                     action, Receipt(False, f"Allowed to {actions.stored(action.request).aim}, but has not.")
                 )
+            for action, effect in effects.items():
+                if isinstance(effect, Brief):
+                    # The tap is the owner's word.
+                    store.conversations.reset_budget(job.conversation)
+                    store.actions.finish(action, self._hand_off(job, action.index, effect))
             store.cards.finish(card)
 
     async def _run_all(self, job: Job, waiting: Iterable[Action]) -> dict[Action, Effect]:
@@ -110,9 +102,7 @@ class Completion:
                     raise Fixable("You stopped this turn.")
                 store.actions.start(action)
                 await store.sync()
-            effect = await request.run(
-                Context(job, action, self._roster, self._github, store.provenance, self._workspace)
-            )
+            effect = await request.run(Context.of(self._services, job, action))
             if isinstance(effect, Upload):
                 await self._uploads.check(job, effect)
         except OutcomeUnknown as doubt:
@@ -128,7 +118,9 @@ class Completion:
         if receipts:
             text = "\n".join(map(str, receipts))
             self._store.outbox.add(job, PostKind.RECEIPT, text)
-            tell(self._store, job, about, f"Receipts for {job.agent}'s actions:\n{text}")
+            if job.agent:
+                told = tell(self._store, job, about, f"Receipts for {job.agent}'s actions:\n{text}")
+                self._store.entries.add(told, job.agent)
         return Outcome.SUCCEEDED if all(receipt.ok for receipt in receipts) else Outcome.FAILED
 
     def _hand_off(self, job: Job, number: int, brief: Brief) -> Receipt:

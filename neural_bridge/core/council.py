@@ -9,23 +9,13 @@ from neural_bridge.model import Job, Message, Seat
 from neural_bridge.store import Store
 
 PASS = "PASS"
-_CALL_SECONDS = 15 * 60
+NAME = "council"
 _AROUND_PASS = " \n.[]*`"
 
 
 def advisors(configured: Sequence[str], roster: Roster) -> list[str]:
     known = roster.ids()
     return [advisor for advisor in dict.fromkeys(configured) if advisor in known]
-
-
-def call(message: Message, store: Store) -> None:
-    """The next message there is for the Council. A menu sends a command with nothing after it."""
-    store.marks.set(f"council.called.{message.conversation.key}", message.at + _CALL_SECONDS)
-
-
-def was_called(message: Message, store: Store) -> bool:
-    key = f"council.called.{message.conversation.key}"
-    return store.marks.get(key, 0.0) > message.at and store.marks.set(key, 0.0)
 
 
 def _seats(

@@ -1,8 +1,10 @@
 """Where each part says how it is doing. `/status` reads it, and the owner is told what needs them."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
+from neural_bridge.errors import Explained, Fixable, Retryable, UsageLimit
 from neural_bridge.markdown import printable
 from neural_bridge.model import TO_OWNER, PostKind
 from neural_bridge.store import Store
@@ -31,6 +33,24 @@ class Health:
     def task(self, name: str, problem: str = "") -> None:
         """Background work has just succeeded or, with a problem, failed."""
         self._store.conditions.record(Kind.TASK, name, "failed" if problem else "ok", printable(problem))
+
+    @contextmanager
+    def watching(self, name: str) -> Iterator[None]:
+        """Record how the work inside went, if it has a name."""
+        problem = ""
+        try:
+            yield
+        except Explained:
+            raise
+        except Exception as error:
+            problem = str(error) if isinstance(error, Fixable | Retryable | UsageLimit) else repr(error)
+            raise
+        except BaseException:
+            name = ""
+            raise
+        finally:
+            if name:
+                self.task(name, problem)
 
     def advise(self, name: str, cure: str) -> None:
         """Something works less well than it could. With no cure, it is mended."""

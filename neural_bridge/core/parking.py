@@ -10,6 +10,12 @@ _RESETS_AT = "usage-limit.resets-at"
 _PROBE_SECONDS = 15 * 60
 
 
+def pause_for(resets_at: float) -> float:
+    wait = resets_at + 1 - time.time()
+    # A reset time already past means that our clock and Claude's disagree.
+    return min(wait, _PROBE_SECONDS) if wait > 0 else 60
+
+
 class Parking:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._marks = store.marks
@@ -26,9 +32,7 @@ class Parking:
 
     def park(self, resets_at: float) -> bool:
         """Whether this limit is news to the owner."""
-        wait = resets_at + 1 - time.time()
-        # A reset time already past means that our clock and Claude's disagree.
-        self._marks.set(self._until, time.time() + (min(wait, _PROBE_SECONDS) if wait > 0 else 60))
+        self._marks.set(self._until, time.time() + pause_for(resets_at))
         return self._marks.set(_RESETS_AT, resets_at)
 
     def notice(self) -> str:

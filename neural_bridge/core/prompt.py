@@ -6,12 +6,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from string import Template
+from typing import Self
 
 from neural_bridge import actions
 from neural_bridge.agents import Roster
 from neural_bridge.config import Settings
 from neural_bridge.core import council
 from neural_bridge.home import Home
+from neural_bridge.memory.recall import Recalled
+from neural_bridge.memory.standing import standing
 from neural_bridge.model import CLEAN, DAEMON, OWNER, Agent, Job, Labels, Media, Message
 from neural_bridge.store import Store
 from neural_bridge.store.transcripts import Transcript
@@ -24,7 +27,8 @@ _SUMMARY_LINE = 1_000
 _FRAME = 50
 _NO_WORDS = "(No words: only what is attached.)"
 _OUR_TAGS = re.compile(
-    r"<(?=\s*+/?\s*+(now|summary|message|request|note|stub|replied-to|system-reminder)\b)", re.IGNORECASE
+    r"<(?=\s*+/?\s*+(now|recalled|summary|message|request|note|stub|replied-to|system-reminder)\b)",
+    re.IGNORECASE,
 )
 
 
@@ -39,12 +43,34 @@ _HOUSE, _REPAIR = _template("house"), _template("repair")
 class News:
     """A turn's user message, the labels of all in it, and how far it brings the transcript."""
 
-    text: str
+    background: str
+    request: str
     labels: Labels
     exposes: bool
     """Whether it brings new outside material."""
     seen: int
     media: tuple[Media, ...]
+    holds: frozenset[str]
+    """The keys of all that it gives whole."""
+
+    @property
+    def text(self) -> str:
+        return f"{self.background}\n{self.request}"
+
+    def with_recalled(self, recalled: Recalled) -> Self:
+        lines = [_inert(recalled.text)] if recalled.text else []
+        if recalled.withheld:
+            lines.append(
+                f"(Matches that drew on outside text: {recalled.withheld}. memory_search shows them.)"
+            )
+        return replace(
+            self,
+            background="\n".join([self.background, "<recalled>", *lines, "</recalled>"])
+            if lines
+            else self.background,
+            labels=self.labels | recalled.labels,
+            holds=self.holds.union(recalled.keys),
+        )
 
 
 class Prompts:
@@ -76,7 +102,8 @@ class Prompts:
             repos=repos if agent.lookups or set(agent.actions) - {"handoff", "attach_file"} else "",
             budget=settings.turn_budget,
             colleagues="\n".join(colleagues),
-        )
+            standing=standing(self._home, agent.id),
+        ).rstrip()
 
     def repair(self, problem: str) -> str:
         return _REPAIR.substitute(problem=_inert(problem))
@@ -112,6 +139,8 @@ class Prompts:
         receipts = [each for each in shown(receipts, recent_too=False) if each not in (*unseen, *requests)]
 
         blocks = [f"<now>{self._settings.owner.local(time.time()):%a %Y-%m-%d %H:%M %Z}</now>"]
+        if fresh and (issue := self._said.issue(job.conversation)):
+            blocks.append(f"<note>This thread is about {issue}</note>")
         if earlier:
             blocks += ["<summary>", *self._framed("message", earlier, _SUMMARY_LINE), "</summary>"]
         blocks += self._framed("message", receipts)
@@ -122,7 +151,7 @@ class Prompts:
         blocks += self._framed("message", attached)
         if job.seat:
             blocks.append(f"<note>{council.note(job.seat, self._settings.council.advisors)}</note>")
-        blocks += self._framed(
+        asked = self._framed(
             "request", (each if each.text else replace(each, text=_NO_WORDS) for each in requests)
         )
         given = (*earlier, *receipts, *unseen, *quoted, *attached, *requests)
@@ -135,7 +164,11 @@ class Prompts:
             if each.author != job.agent and (each.author, each.to) != (DAEMON, job.agent)
         )
         exposes = any(each.labels.outside for each in others_words)
-        return News("\n".join(blocks), labels, exposes, latest, tuple(media))
+        whole = (
+            each for each in given if each.text and not (each in earlier and len(each.text) > _SUMMARY_LINE)
+        )
+        holds = frozenset(each.key for each in whole)
+        return News("\n".join(blocks), "\n".join(asked), labels, exposes, latest, tuple(media), holds)
 
     def _framed(self, tag: str, messages: Iterable[Message], limit: int | None = None) -> Iterator[str]:
         for message in messages:

@@ -1,12 +1,13 @@
 """The way in, for every transport: who is addressed, and committing the message as their jobs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from neural_bridge.agents import Roster
 from neural_bridge.config import Settings
-from neural_bridge.core import approvals, council
-from neural_bridge.core.commands import Scene, command_in
+from neural_bridge.core import approvals, council, schedules
+from neural_bridge.core.commands import Command, Scene, command_in
+from neural_bridge.core.council import NAME as COUNCIL
 from neural_bridge.core.parking import Parking
 from neural_bridge.core.prompt import RECENT_SECONDS
 from neural_bridge.core.status import Status
@@ -21,17 +22,23 @@ TOO_LONG = f"That is over {MAX_MESSAGE:,} characters. Send it in smaller pieces.
 # An album, or a forward and its comment, come as separate messages a moment apart.
 GATHER_SECONDS = 1.0
 STOP = "stop"
-"""The one button that is not a card's."""
 
 
 class Router:
     def __init__(
-        self, store: Store, roster: Roster, settings: Settings, status: Status, wake: Callable[[], None]
+        self,
+        store: Store,
+        roster: Roster,
+        settings: Settings,
+        status: Status,
+        commands: Mapping[str, Command],
+        wake: Callable[[], None],
     ) -> None:
         self._store = store
         self._roster = roster
         self._settings = settings
         self._status = status
+        self._commands = commands
         self._wake = wake
 
     def addressees(self, text: str, implied: str | None, picked: Sequence[str] = ()) -> list[str]:
@@ -59,7 +66,7 @@ class Router:
         """
         store, jobs = self._store, []
         refused = len(message.text) > MAX_MESSAGE
-        command, text = (None, "") if refused else command_in(printable(message.text))
+        command, text = (None, "") if refused else command_in(printable(message.text), self._commands)
         message = replace(message, text=text)
         with store.transaction():
             if not store.conversations.add(message):
@@ -76,16 +83,20 @@ class Router:
             elif command or text or attachments:
                 if text:
                     store.gathering.withdraw_wordless(message.conversation)
-                scene = Scene(message, store, self._roster, self._settings, self._status)
-                jobs = (
-                    command.run(scene) or [] if command else self._queue(message, agents, in_council=council)
-                )
+                awaited = self._awaited(message)
+                command = command or (None if awaited == COUNCIL else self._commands.get(awaited))
+                if command:
+                    scene = Scene(message, store, self._roster, self._settings, self._status, self._commands)
+                    jobs = command.run(scene) or []
+                else:
+                    jobs = self._queue(message, agents, in_council=council, called=awaited == COUNCIL)
             if jobs:
                 store.gathering.hold(jobs if gather else [], GATHER_SECONDS)
                 store.attachments.adopt(message, RECENT_SECONDS)
                 store.conversations.reset_budget(message.conversation)
                 # A follow-up may come before any answer does.
-                store.conversations.set_last_agent(message.conversation, store.jobs.get(jobs[0]).agent)
+                if agent := store.jobs.get(jobs[0]).agent:
+                    store.conversations.set_last_agent(message.conversation, agent)
         if jobs or command or refused or gather:
             self._wake()
         return jobs
@@ -100,8 +111,15 @@ class Router:
                 self._store.provenance.vouch(urls_in(clean.source))
             self._store.attachments.add(message, number, clean)
 
-    def _queue(self, message: Message, agents: Sequence[str], *, in_council: bool) -> list[int]:
-        called = council.was_called(message, self._store)
+    def _awaited(self, message: Message) -> str:
+        """The command that has asked for this message, unless the message turns to someone else."""
+        if not (name := self._store.conversations.awaited(message)):
+            return ""
+        self._store.conversations.wait_for(message.conversation, "", 0)
+        others = set(self.addressees(message.text, None)) - {self._commands[name].host}
+        return "" if others and name != COUNCIL else name
+
+    def _queue(self, message: Message, agents: Sequence[str], *, in_council: bool, called: bool) -> list[int]:
         seated = (
             council.advisors(self._settings.council.advisors, self._roster) if in_council or called else []
         )
@@ -114,13 +132,19 @@ class Router:
 
     def must_wait(self, job_ids: Sequence[int]) -> bool:
         """Whether the first of these stands behind a running turn or a usage limit."""
+        if self._store.jobs.get(job_ids[0]).workflow:
+            return False
         return self._store.jobs.is_behind(job_ids[0]) or Parking(self._store, self._settings).remaining() > 0
 
     def press(self, button: str, platform_message: str, by: str) -> None:
         """Act on the owner's press of a button, or raise Fixable if it has no more effect."""
         post = self._store.parts.post_shown_by(platform_message)
         if post and post.job and button == STOP:
-            self.stop([post.job])
+            job = self._store.jobs.get(post.job)
+            self.stop([job.parent if job.form and job.parent else job.id])
+        elif post and post.kind is PostKind.REMINDER and button in schedules.SNOOZES:
+            schedules.snooze(post, schedules.SNOOZES[button], self._store, self._settings.owner)
+            self._wake()
         elif post and post.card and button in set(Choice):
             self.decide(post.card.id, Choice(button), by)
         else:

@@ -8,7 +8,7 @@ from typing import Any
 from neural_bridge.config import Settings
 from neural_bridge.core.parking import Parking
 from neural_bridge.markdown import literal
-from neural_bridge.model import CardState, JobState
+from neural_bridge.model import CardState, Job, JobState
 from neural_bridge.store import Store
 from neural_bridge.store.health import Kind
 
@@ -24,7 +24,7 @@ class Status:
 
     def now(self) -> _Report:
         up, conditions, jobs = self._daemon_is_up(), self._store.conditions.all(), self._store.jobs.open()
-        waiting = [job.agent for job in jobs if job.state is JobState.QUEUED]
+        waiting = [_name(job) for job in jobs if job.state is JobState.QUEUED]
         parked = self._parking.remaining() > 0
         return {
             "daemon": "running" if up else "stopped",
@@ -37,7 +37,7 @@ class Status:
                 for each in conditions
                 if each.kind == Kind.BOT
             ],
-            "running": [job.agent for job in jobs if job.state is not JobState.QUEUED],
+            "running": [_name(job) for job in jobs if job.state is not JobState.QUEUED],
             "queued": [] if parked else waiting,
             "parked": waiting if parked else [],
             "limit_resets_at": self._when(self._parking.resets_at()),
@@ -66,6 +66,10 @@ class Status:
 
     def _when(self, moment: float | None) -> str | None:
         return self._owner.local(moment).isoformat(timespec="seconds") if moment else None
+
+
+def _name(job: Job) -> str:
+    return f"/{job.workflow}" if job.workflow else job.agent
 
 
 def _short(moment: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from neural_bridge.errors import Fixable
-from neural_bridge.model import Conversation, Lookup, Reading
+from neural_bridge.model import Lookup, Prompt, Reading
 from neural_bridge.store import Store
 
 NAME = "open_message"
@@ -16,8 +16,8 @@ _SCHEMA = {
 
 
 def lookup(store: Store) -> Lookup:
-    async def read(conversation: Conversation, arguments: Mapping[str, Any]) -> Reading:
-        if not (message := store.conversations.get(conversation, arguments["id"])):
+    async def read(turn: Prompt, arguments: Mapping[str, Any]) -> Reading:
+        if not (message := store.conversations.get(turn.conversation, arguments["id"])):
             raise Fixable("There is no such message in this conversation.")
         return Reading(message.text, message.labels).page(arguments.get("page", 1))
 

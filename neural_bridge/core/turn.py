@@ -11,7 +11,9 @@ from neural_bridge.agents import Roster
 from neural_bridge.config import Settings
 from neural_bridge.core import council
 from neural_bridge.core.draft import Draft
-from neural_bridge.core.prompt import Prompts
+from neural_bridge.core.flow import FORM
+from neural_bridge.core.prompt import News, Prompts
+from neural_bridge.core.remembering import Remembering
 from neural_bridge.core.reply import Reply
 from neural_bridge.core.watch import Watch
 from neural_bridge.errors import Fixable, Retryable, TranscriptUnusable, UsageLimit
@@ -25,6 +27,7 @@ log = logging.getLogger(__name__)
 
 MAX_IDLE_SECONDS = 12 * 3600
 MAX_TRANSCRIPT_TOKENS = 120_000
+_LOGGED_OF_A_FILE = 2_000
 
 
 class Turns:
@@ -36,7 +39,9 @@ class Turns:
         prompts: Prompts,
         files: Files,
         engine: Engine,
+        remembering: Remembering,
     ) -> None:
+        self.remembering = remembering
         self._store = store
         self._roster = roster
         self._settings = settings
@@ -71,13 +76,66 @@ class Turns:
         return await self._take(job, agent, Transcript(seen=transcript.seen), draft)
 
     async def _take(self, job: Job, agent: Agent, transcript: Transcript, draft: Draft) -> None:
-        news = self._prompts.news(job, transcript)
+        news = await self._news(job, transcript)
         watch = Watch(job, transcript, draft, self._store, self._files, self._settings)
         watch.saw(news.labels, new=news.exposes)
+        watch.hushed = bool(job.form)
+        system = self._prompts.system(agent)
         prompt = Prompt(
-            job.conversation, agent, self._prompts.system(agent), news.text, transcript.checkpoint, news.media
+            job.conversation, agent, system, news.text, transcript.checkpoint, news.media, job.form
         )
         answer = await self._answer(job, prompt, watch)
+        if job.form and answer.data is None:
+            raise Retryable(f"{agent.display_name} did not fill in the form.")
+        text, requests, rejection = "", list[Request](), None
+        if not job.form:
+            answer, text, requests, rejection = await self._reply(job, prompt, answer, watch)
+
+        store, labels = self._store, watch.transcript.labels
+        said = Message(job.conversation, f"reply-{job.id}", job.agent, text, labels, time.time(), job=job.id)
+        holds = transcript.holds | news.holds | {said.key}
+        transcript = replace(
+            watch.transcript, checkpoint=answer.checkpoint, seen=news.seen, used_at=time.time(), holds=holds
+        )
+        with store.transaction():
+            if (now := store.jobs.get(job.id)).stopping or now.restarting:
+                raise asyncio.CancelledError
+            store.jobs.replied(job)
+            store.jobs.relabel(job, labels, transcript.exposure)
+            store.transcripts.save(job, transcript)
+            store.outbox.finish_draft(job, text.strip("\n"))
+            store.conversations.add(said)
+            store.entries.add(said, job.agent)
+            if job.form:
+                store.steps.save(job.id, FORM, answer.data)
+            if text:
+                store.conversations.set_last_agent(job.conversation, job.agent)
+            if rejection:
+                store.actions.add(job, "{}", rejection)
+            for request in requests:
+                store.actions.add(job, request.model_dump_json(exclude_unset=True), request.refusal(agent))
+            for call in watch.held:
+                store.actions.add(job, call.model_dump_json())
+
+    async def _news(self, job: Job, transcript: Transcript) -> News:
+        store, news = self._store, self._prompts.news(job, transcript)
+        # A workflow's brief is mostly instructions. What it is about is in the owner's command.
+        asked = store.conversations.requests(store.jobs.get(job.parent) if job.form and job.parent else job)
+        query = "\n".join(request.text for request in asked)
+        held = transcript.holds | news.holds | {request.key for request in asked}
+        recalled = await self.remembering.recall(query, job.conversation, held)
+        # Now, so that colleagues know it while this turn is still running, and if it fails.
+        with store.transaction():
+            for request in () if job.form else asked:
+                store.entries.add(request, job.agent)
+            for attached in store.attachments.of(job)[0]:
+                store.entries.add(replace(attached, text=attached.text[:_LOGGED_OF_A_FILE]), job.agent)
+        return news.with_recalled(recalled)
+
+    async def _reply(
+        self, job: Job, prompt: Prompt, answer: Answer, watch: Watch
+    ) -> tuple[Answer, str, list[Request], Receipt | None]:
+        """The answer after any repair, what the owner reads, its actions, and why its block was rejected."""
         reply = Reply.parse(answer.text)
         text, rejection = reply.text, None
         if answer.out_of_steps:
@@ -96,34 +154,12 @@ class Turns:
         if job.seat is Seat.MAY_PASS and council.passes(text):
             text = ""
         elif not (text or requests or rejection or watch.held):
-            raise Fixable(f"{agent.display_name} ended the turn without a word. Ask again.")
-
-        store, labels = self._store, watch.transcript.labels
-        transcript = replace(
-            watch.transcript, checkpoint=answer.checkpoint, seen=news.seen, used_at=time.time()
-        )
-        with store.transaction():
-            if (now := store.jobs.get(job.id)).stopping or now.restarting:
-                raise asyncio.CancelledError
-            store.jobs.replied(job)
-            store.jobs.relabel(job, labels, transcript.exposure)
-            store.transcripts.save(job, transcript)
-            store.outbox.finish_draft(job, text.strip("\n"))
-            store.conversations.add(
-                Message(job.conversation, f"reply-{job.id}", job.agent, text, labels, time.time(), job=job.id)
-            )
-            if text:
-                store.conversations.set_last_agent(job.conversation, job.agent)
-            if rejection:
-                store.actions.add(job, "{}", rejection)
-            for request in requests:
-                store.actions.add(job, request.model_dump_json(exclude_unset=True), _refusal(agent, request))
-            for call in watch.held:
-                store.actions.add(job, call.model_dump_json())
+            raise Fixable(f"{prompt.agent.display_name} ended the turn without a word. Ask again.")
+        return answer, text, requests, rejection
 
     async def _answer(self, job: Job, prompt: Prompt, watch: Watch) -> Answer:
         answer = await self._engine.answer(prompt, watch)
-        self._store.usage.add(job, answer.tokens)
+        self._store.usage.add(job.agent, answer.tokens)
         return answer
 
     async def _repair(
@@ -152,11 +188,3 @@ class Turns:
             for to, brief in reply.handoffs(self._roster.ids()).items()
             if to not in asked
         ]
-
-
-def _refusal(agent: Agent, request: Request) -> Receipt | None:
-    if request.action in agent.actions:
-        return None
-    return Receipt(
-        False, f"Could not {request.aim}. The charter of {agent.id} does not grant `{request.action}`."
-    )

@@ -9,10 +9,23 @@ from neural_bridge.core.attachments import Attachments
 from neural_bridge.core.completion import Completion
 from neural_bridge.core.delivery import Delivery
 from neural_bridge.core.draft import Draft
-from neural_bridge.core.parking import Parking
+from neural_bridge.core.flow import Flows
+from neural_bridge.core.parking import Parking, pause_for
+from neural_bridge.core.scheduler import Scheduler
 from neural_bridge.core.turn import Turns
-from neural_bridge.errors import Fixable, Retryable, UsageLimit
-from neural_bridge.model import DAEMON, Card, CardState, Job, JobState, Message, Outcome, PostKind
+from neural_bridge.errors import Explained, Fixable, Retryable, UsageLimit
+from neural_bridge.model import (
+    DAEMON,
+    TO_OWNER,
+    Card,
+    CardState,
+    Job,
+    JobState,
+    Message,
+    Outcome,
+    Post,
+    PostKind,
+)
 from neural_bridge.store import Store
 
 log = logging.getLogger(__name__)
@@ -30,19 +43,25 @@ class Worker:
         store: Store,
         attachments: Attachments,
         turns: Turns,
+        flows: Flows,
         completion: Completion,
         delivery: Delivery,
+        scheduler: Scheduler,
         parking: Parking,
         cap: int,
     ) -> None:
         self._store = store
         self._attachments = attachments
         self._turns = turns
+        self._flows = flows
         self._completion = completion
         self._delivery = delivery
+        self._scheduler = scheduler
         self._parking = parking
         self._cap = cap
+        self._served = [*delivery.transports, TO_OWNER.transport]
         self._tasks: dict[int, asyncio.Task[None]] = {}
+        self._workflows: set[int] = set()
         self._cards: set[int] = set()
         self._woken = asyncio.Event()
         self._draining = False
@@ -53,6 +72,10 @@ class Worker:
     def drain(self) -> None:
         """Start nothing more, so that `run` returns when the running jobs have ended."""
         self._draining = True
+        for job_id in self._workflows:
+            # It may be waiting for a turn that will not start. It resumes where it was.
+            if self._store.jobs.get(job_id).state is JobState.RUNNING:
+                self._tasks[job_id].cancel()
         self.wake()
 
     async def run(self) -> None:
@@ -62,6 +85,11 @@ class Worker:
             while self._tasks or self._cards or not self._draining:
                 self._woken.clear()
                 self._stop_as_asked()
+                self._flows.look_again()
+                if not self._draining:
+                    self._scheduler.fire()
+                    for workflow in self._store.jobs.claim_workflows(self._served):
+                        self._start(group, workflow)
                 self._delivery.wake()
                 self._delivery.show_follow_ups(self._store.jobs.followed_up())
                 # An approved card needs no model, so it takes no slot and is not parked.
@@ -78,7 +106,7 @@ class Worker:
 
     def _recover(self, group: asyncio.TaskGroup) -> None:
         for job in self._store.jobs.open():
-            if job.conversation.transport not in self._delivery.transports:
+            if job.conversation.transport not in self._served:
                 continue
             if job.state is JobState.REPLIED:
                 self._start(group, job)
@@ -90,7 +118,7 @@ class Worker:
                 self._store.jobs.requeue(job)
 
     def _stop_as_asked(self) -> None:
-        for job in self._store.jobs.interrupted(self._delivery.transports):
+        for job in self._store.jobs.interrupted(self._served):
             task = self._tasks.get(job.id)
             if job.state is JobState.RUNNING and task:
                 task.cancel()
@@ -100,34 +128,45 @@ class Worker:
                 self._end(job, Outcome.STOPPED, "")
 
     def _may_start(self) -> bool:
-        return not self._draining and len(self._tasks) < self._cap and not self._parking.remaining()
+        turns = len(self._tasks) - len(self._workflows)
+        return not self._draining and turns < self._cap and not self._parking.remaining()
 
     def _nap(self) -> float | None:
-        if parked := self._parking.remaining():
-            return min(parked, _LONGEST_NAP)
-        due = self._store.jobs.next_due(self._delivery.transports) if self._may_start() else None
-        return None if due is None else min(due - time.time(), _LONGEST_NAP)
+        if self._draining:
+            return None
+        dues = (
+            self._store.jobs.next_due(self._served, turns_too=self._may_start()),
+            self._scheduler.next_due(),
+        )
+        waits = [due - time.time() for due in dues if due is not None]
+        return min(_LONGEST_NAP, self._parking.remaining() or _LONGEST_NAP, *waits)
 
     def _start(self, group: asyncio.TaskGroup, job: Job) -> None:
         def ended(_task: object) -> None:
             if self._tasks.get(job.id) is task:
                 del self._tasks[job.id]
+                self._workflows.discard(job.id)
             self.wake()
 
         task = self._tasks[job.id] = group.create_task(self._work(job))
         task.add_done_callback(ended)
+        if job.workflow:
+            self._workflows.add(job.id)
 
     async def _work(self, job: Job) -> None:
         try:
             if job.state is JobState.REPLIED or await self._replied(job):
                 self._delivery.wake()
-                await self._completion.complete(job)
+                # A workflow may have moved to a thread.
+                await self._completion.complete(job := self._store.jobs.get(job.id))
                 # Afterwards, so that nothing waits for it.
                 self.wake()
                 await self._completion.speak(job)
         except Exception:
             log.exception("Job %s of %s failed", job.id, job.agent)
             self._fail(job, _BUG)
+        self.wake()
+        await self._turns.remembering.capture()
 
     async def _run_card(self, card: Card) -> None:
         try:
@@ -137,11 +176,20 @@ class Worker:
             with self._store.transaction():
                 self._store.cards.finish(card)
                 self._fail(self._store.jobs.get(card.job), _BUG)
+        self.wake()
+        await self._turns.remembering.capture()
         self._cards.remove(card.id)
         self.wake()
 
+    def _draft(self, job: Job, *, shown: bool) -> Draft:
+        if shown:
+            return self._delivery.open(self._store.outbox.draft(job))
+        return Draft(Post(0, job.conversation, job.agent, PostKind.REPLY, "", "", False, job.id, None))
+
     async def _replied(self, job: Job) -> bool:
-        draft = self._delivery.open(self._store.outbox.draft(job))
+        # A workflow posts for itself, and a check-in may have nothing to say.
+        shown = not (job.workflow or (job.form and job.unasked))
+        draft = self._draft(job, shown=shown or bool(self._store.attachments.unopened(job)))
         try:
             if await self._attachments.open_all(job, draft, last_try=job.attempts >= MAX_TRIES):
                 # A new draft, so that the answer comes below a voice note's echo or a file's refusal.
@@ -149,8 +197,8 @@ class Worker:
                 self._delivery.wake()
                 if self._attachments.reseated(job):
                     return False
-                draft = self._delivery.open(self._store.outbox.draft(job))
-            await self._turns.take(job, draft)
+                draft = self._draft(job, shown=shown)
+            await (self._flows.run(job) if job.workflow else self._turns.take(job, draft))
         except asyncio.CancelledError:
             if self._store.jobs.get(job.id).stopping:
                 self._end(job, Outcome.STOPPED, draft.text and f"{draft.text} …")
@@ -161,6 +209,8 @@ class Worker:
             self._park(job, draft, limit)
         except Retryable as error:
             self._retry(job, draft, error)
+        except Explained:
+            self._end(job, Outcome.FAILED, "")
         except Fixable as error:
             self._fail(job, str(error), draft.text)
         else:
@@ -169,9 +219,11 @@ class Worker:
 
     def _park(self, job: Job, draft: Draft, limit: UsageLimit) -> None:
         with self._store.transaction():
-            self._store.jobs.requeue(job, counted=False)
-            if self._parking.park(limit.resets_at):
+            # Nobody is woken for work that nobody waits for.
+            if not job.unasked and self._parking.park(limit.resets_at):
                 self._store.outbox.add(job, PostKind.NOTICE, self._parking.notice())
+            wait = pause_for(limit.resets_at) if job.unasked or job.workflow else 0
+            self._store.jobs.requeue(job, after=wait, counted=False)
         draft.pause("Paused by the usage limit" if draft.shown else "")
 
     def _retry(self, job: Job, draft: Draft, error: Retryable) -> None:
@@ -186,13 +238,19 @@ class Worker:
         log.warning("Job %s of %s ended: %r", job.id, job.agent, reason)
         with self._store.transaction():
             self._end(job, Outcome.FAILED, written and f"{written} …")
-            self._store.outbox.add(job, PostKind.NOTICE, f"⚠️ {reason}")
+            # How background work went is for `status` to say.
+            if not (job.workflow and job.unasked):
+                self._store.outbox.add(self._store.jobs.get(job.id), PostKind.NOTICE, f"⚠️ {reason}")
 
     def _end(self, job: Job, outcome: Outcome, written: str) -> None:
         with self._store.transaction():
             job = self._store.jobs.get(job.id)
             self._store.outbox.finish_draft(job, written)
             self._store.jobs.finish(job, outcome)
+            if job.workflow:
+                self._store.jobs.stop(self._store.jobs.chain([job.id]))
+            if job.workflow or job.form:
+                return
             # The transcript drops this turn, so the request comes back as background and needs an ending.
             words = "The owner stopped" if outcome is Outcome.STOPPED else "An error ended"
             words += f" {job.agent}'s turn on the request above."

@@ -30,6 +30,7 @@ class Pipes(Transport):
         """How long `close` waits for the process to save its transcript and exit."""
         self.last_result: dict[str, Any] = {}
         self.last_complaint = ""
+        self.session = ""
 
     @property
     def started(self) -> bool:
@@ -59,6 +60,7 @@ class Pipes(Transport):
         async for line in self._process.stdout:
             if line.startswith(b"{") and line.endswith(b"\n"):
                 message = json.loads(line)
+                self.session = message.get("session_id") or self.session
                 if message.get("type") == "result":
                     self.last_result = message
                 yield message

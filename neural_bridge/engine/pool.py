@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import asyncio
 import importlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from neural_bridge.children import Children
 from neural_bridge.config import Settings
-from neural_bridge.engine import skills
+from neural_bridge.engine import skills, transcripts, unattended
 from neural_bridge.engine.guard import Guard
 from neural_bridge.engine.login import claude_environment
 from neural_bridge.errors import Fixable
 from neural_bridge.home import Home
-from neural_bridge.model import Answer, Conversation, Lookup, Prompt, Watcher
+from neural_bridge.model import TO_OWNER, Answer, Conversation, Lookup, Prompt, Watcher
 
 if TYPE_CHECKING:
     from neural_bridge.engine.process import Process
@@ -30,6 +30,7 @@ class ClaudeEngine:
         self._lookups = lookups
         self._children = children
         self._kept: dict[_Key, tuple[Process, asyncio.TimerHandle]] = {}
+        self._busy: set[Process] = set()
         self._closing: dict[asyncio.Task[None], _Key] = {}
         self._env: dict[str, str] | None = None
         self._preparing = asyncio.Lock()
@@ -47,9 +48,45 @@ class ClaudeEngine:
     async def answer(self, prompt: Prompt, watcher: Watcher) -> Answer:
         key = (prompt.conversation, prompt.agent.id)
         process = await self._process(key, prompt)
+        answer = await self._answer(key, process, prompt, watcher)
+        expiry = asyncio.get_running_loop().call_later(self._settings.claude.keep_process, self._drop, key)
+        self._kept[key] = (process, expiry)
+        if len(self._kept) > _MAX_KEPT:
+            self._drop(next(iter(self._kept)))
+        return answer
+
+    async def extract(self, name: str, system: str, text: str, form: str) -> Answer:
+        env, key = await self.preload(), (TO_OWNER, name)
+        from neural_bridge.engine.process import Process
+
+        prompt = Prompt(
+            TO_OWNER, unattended.agent(name, self._settings.memory.model), system, text, None, form=form
+        )
+        process = Process(
+            prompt, self._home, Guard(self._home, prompt.agent, (), {}, ()), env, (), self._children
+        )
+        answer = await self._answer(key, process, prompt, unattended.Nobody())
+        self._close(key, process)
+        return answer
+
+    async def erase(self, holds: Callable[[str], bool]) -> set[str]:
+        # A process writes to its transcript as it exits.
+        await self.close()
+        found = await asyncio.to_thread(transcripts.holding, self._home, holds)
+        for process in [each for each in self._busy if each.session in found]:
+            # Its turn is tried again, in a fresh transcript.
+            process.kill()
+        for key in [key for key, (process, _) in self._kept.items() if process.session in found]:
+            self._drop(key)
+        await asyncio.gather(*self._closing)
+        await asyncio.to_thread(transcripts.delete, self._home, found)
+        return found
+
+    async def _answer(self, key: _Key, process: Process, prompt: Prompt, watcher: Watcher) -> Answer:
+        self._busy.add(process)
         try:
             async with asyncio.timeout(prompt.agent.timeout):
-                answer = await process.answer(prompt, watcher, self._settings.claude.stall_timeout)
+                return await process.answer(prompt, watcher, self._settings.claude.stall_timeout)
         except BaseException as error:
             self._close(key, process)
             if isinstance(error, Fixable):
@@ -61,11 +98,8 @@ class ClaudeEngine:
                     "Ask for a smaller piece, or raise `timeout` for this agent."
                 ) from error
             raise
-        expiry = asyncio.get_running_loop().call_later(self._settings.claude.keep_process, self._drop, key)
-        self._kept[key] = (process, expiry)
-        if len(self._kept) > _MAX_KEPT:
-            self._drop(next(iter(self._kept)))
-        return answer
+        finally:
+            self._busy.remove(process)
 
     async def close(self) -> None:
         for key in list(self._kept):

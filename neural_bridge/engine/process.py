@@ -31,13 +31,14 @@ from neural_bridge.engine.stream import Stream
 from neural_bridge.errors import Fixable, Retryable
 from neural_bridge.home import Home
 from neural_bridge.markdown import printable
-from neural_bridge.model import Answer, Checkpoint, Lookup, Media, Prompt, Tokens, ToolUse, Watcher
+from neural_bridge.model import TO_OWNER, Answer, Checkpoint, Lookup, Media, Prompt, Tokens, ToolUse, Watcher
 
 log = logging.getLogger(__name__)
 # The SDK logs as errors the exits that `answer` raises with their reason.
 logging.getLogger("claude_agent_sdk").setLevel(logging.CRITICAL)
 
 _MAX_STEPS = 60
+_FORM_TOOL = "StructuredOutput"
 _SETTINGS = {"disableAllHooks": True, "disableSkillShellExecution": True, "disableBundledSkills": True}
 
 
@@ -51,9 +52,8 @@ class Process:
         lookups: Sequence[Lookup],
         children: Children,
     ) -> None:
-        self._conversation = prompt.conversation
+        self._prompt = prompt
         self._agent = prompt.agent
-        self._system = prompt.system
         self._checkpoint = prompt.checkpoint
         self._guard = guard
         self._watcher: Watcher | None = None
@@ -66,12 +66,21 @@ class Process:
 
     def serves(self, prompt: Prompt) -> bool:
         """Whether this process is alive and stands exactly where the prompt continues."""
-        ours = (self._agent, self._system, self._checkpoint)
-        return self._pipes.is_ready() and ours == (prompt.agent, prompt.system, prompt.checkpoint)
+        ours = (self._agent, self._prompt.system, self._prompt.form, self._checkpoint)
+        theirs = (prompt.agent, prompt.system, prompt.form, prompt.checkpoint)
+        return self._pipes.is_ready() and ours == theirs
+
+    @property
+    def session(self) -> str:
+        return self._pipes.session
+
+    def kill(self) -> None:
+        self._pipes.kill()
 
     async def answer(self, prompt: Prompt, watcher: Watcher, stall_timeout: float) -> Answer:
         """After any exception the process must be closed: it would give this answer to the next turn."""
-        stream = Stream(watcher, self._guard.tools)
+        stream = Stream(watcher, self._guard.tools | ({_FORM_TOOL} if prompt.form else set()))
+        self._prompt = prompt
         self._watcher, self._pipes.patience, self._pipes.last_result = watcher, 0, {}
         try:
             result = await self._converse(prompt, stream, stall_timeout)
@@ -92,7 +101,13 @@ class Process:
         used = defaultdict(int, result.usage or {})
         new = used["input_tokens"] + used["cache_creation_input_tokens"]
         tokens = Tokens(new, used["cache_read_input_tokens"], used["output_tokens"])
-        return Answer(printable(stream.text), self._checkpoint, out_of_steps, tokens)
+        return Answer(
+            printable(stream.text),
+            self._checkpoint,
+            out_of_steps,
+            tokens,
+            _printable(result.structured_output),
+        )
 
     async def close(self) -> None:
         await self._client.disconnect()
@@ -115,10 +130,10 @@ class Process:
         return failures.from_result(self._pipes.last_result, stream.error_kind, stream.resets_at, self._agent)
 
     def _options(self, home: Home, lookups: Sequence[Lookup]) -> ClaudeAgentOptions:
-        agent, checkpoint = self._agent, self._checkpoint
+        agent, checkpoint, form = self._agent, self._checkpoint, self._prompt.form
         # In a file, because other users of the machine can read a command line.
         system = home.run / f"{agent.id}.prompt"
-        system.with_suffix(".new").write_text(self._system, "utf-8")
+        system.with_suffix(".new").write_text(self._prompt.system, "utf-8")
         system.with_suffix(".new").replace(system)
         tools = [self._tool(lookup) for lookup in lookups]
         plugins = [skills.plugin(home)] if self._guard.skills else []
@@ -154,14 +169,19 @@ class Process:
             verbatim_prompts=True,
             include_partial_messages=True,
             max_turns=_MAX_STEPS,
-            extra_args={"print": None, "restricted": None, "system-prompt-snapshot": "off"},
+            output_format={"type": "json_schema", "schema": json.loads(form)} if form else None,
+            extra_args={"print": None, "restricted": None, "system-prompt-snapshot": "off"}
+            # No conversation, so nothing will resume it.
+            | ({"no-session-persistence": None} if self._prompt.conversation == TO_OWNER else {}),
         )
 
     async def _ask_guard(self, call: HookInput, _id: str | None, _context: HookContext) -> HookJSONOutput:
         assert call["hook_event_name"] == "PreToolUse"
         try:
             assert self._watcher
-            use = await self._guard.check(call["tool_name"], call["tool_input"], self._watcher)
+            use = ToolUse(call["tool_name"], call["tool_input"])
+            if use.tool != _FORM_TOOL:
+                use = await self._guard.check(use.tool, use.arguments, self._watcher)
             self._allowed[call["tool_use_id"]] = use
         except Fixable as refusal:
             reason = str(refusal)
@@ -193,7 +213,7 @@ class Process:
     def _tool(self, lookup: Lookup) -> SdkMcpTool[Any]:
         async def read(arguments: dict[str, Any]) -> dict[str, Any]:
             try:
-                reading = await lookup.read(self._conversation, arguments)
+                reading = await lookup.read(self._prompt, arguments)
             except (Fixable, Retryable) as error:
                 return {"content": [{"type": "text", "text": str(error)}], "is_error": True}
             assert self._watcher
@@ -218,6 +238,15 @@ async def _with_media(prompt: Prompt) -> AsyncIterator[dict[str, Any]]:
         raise Fixable("A file that you sent is gone from the workspace. Send it again.") from error
     content = [*blocks, {"type": "text", "text": prompt.text}]
     yield {"type": "user", "message": {"role": "user", "content": content}, "parent_tool_use_id": None}
+
+
+def _printable(data: Any) -> Any:
+    match data:
+        case dict():
+            return {key: _printable(value) for key, value in data.items()}
+        case list():
+            return [_printable(value) for value in data]
+    return printable(data) if isinstance(data, str) else data
 
 
 def _bearing(use: ToolUse, response: Any) -> str:

@@ -10,7 +10,7 @@ from neural_bridge.config import Settings
 from neural_bridge.errors import Fixable
 from neural_bridge.github.client import Client
 from neural_bridge.github.writing import MARKER
-from neural_bridge.model import CLEAN, OUTSIDE, Conversation, Labels, Lookup, Reading
+from neural_bridge.model import CLEAN, OUTSIDE, Conversation, Labels, Lookup, Prompt, Reading
 from neural_bridge.store.provenance import Provenance
 
 NAME = "github"
@@ -45,7 +45,8 @@ class _Reader:
         self._client = client
         self._provenance = provenance
 
-    async def read(self, where: Conversation, arguments: Mapping[str, Any]) -> Reading:
+    async def read(self, turn: Prompt, arguments: Mapping[str, Any]) -> Reading:
+        where = turn.conversation
         repo, page = self._client.repo(arguments.get("repo")), int(arguments.get("page", 1))
         if arguments["read"] == "list":
             query = {key: arguments[key] for key in ("state", "labels") if key in arguments}

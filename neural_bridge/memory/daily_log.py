@@ -62,6 +62,16 @@ def entries(text: str) -> Iterator[Entry]:
             at += 1
 
 
+def is_heading(line: str) -> bool:
+    return bool(_HEADING.fullmatch(line))
+
+
+def tidied(text: str) -> str:
+    """Without the headings that have nothing left below them."""
+    blocks = re.split(r"^(?=## )", text, flags=re.MULTILINE)
+    return "".join(block for block in blocks if not is_heading(block))
+
+
 def read(path: Path) -> list[Entry]:
     return list(entries(path.read_text("utf-8-sig", "replace"))) if path.exists() else []
 

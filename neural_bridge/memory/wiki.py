@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from functools import cache
 from pathlib import Path
+from statistics import fmean
 
 import yaml
 
@@ -15,7 +17,6 @@ from neural_bridge.model import Labels
 
 SLUG = re.compile(r"(?=.{2,60}$)[^\W_]+(-[^\W_]+)*")
 LINK = re.compile(r"\[\[([^\[\]|#\n]+)[^\[\]\n]*\]\]")
-_LIST = re.compile(r"<!-- concepts -->.*?<!-- /concepts -->", re.DOTALL)
 _LIST_CHARACTERS = 1_000
 
 
@@ -54,7 +55,8 @@ class Filing:
             "audience": self.labels.audience.value,
             "sources": list(self.sources),
         } | ({"approved_by": self.approved_by} if self.approved_by else {})
-        return f"---\n{yaml.safe_dump(front, sort_keys=False, allow_unicode=True, width=2**20)}---\n{self.article}\n"
+        keys = yaml.safe_dump(front, sort_keys=False, allow_unicode=True, width=2**20)
+        return f"---\n{keys}---\n{self.article}\n"
 
 
 def text_of(path: Path) -> str:
@@ -71,6 +73,13 @@ class Wiki:
 
     def article(self, slug: str) -> str:
         return text_of(self._home.concepts / f"{slug}.md") if SLUG.fullmatch(slug) else ""
+
+    def related(self, text: str, most: int = 30) -> list[str]:
+        """The concepts whose slugs share the most with the text."""
+        text = text.casefold()
+        found = cache(lambda word: len(word) > 2 - (not word.isascii()) and word in text)
+        shares = {slug: fmean(map(found, slug.casefold().split("-"))) for slug in self.slugs()}
+        return sorted((slug for slug in shares if shares[slug]), key=lambda slug: -shares[slug])[:most]
 
     def promote(self, filing: Filing, at: datetime) -> None:
         """Safe to repeat."""
@@ -98,12 +107,16 @@ class Wiki:
             if (room := room - len(lines[-1]) - 1) < 0:
                 lines[-1] = f"- and {len(pages) - len(lines) + 1} more in concepts/"
                 break
-        block = "\n".join(["<!-- concepts -->", *lines, "<!-- /concepts -->"])
-        index = self._home.index
-        old = index.read_text("utf-8", "surrogateescape") if index.exists() else ""
-        new = _LIST.sub(lambda _: block, old) if _LIST.search(old) else f"{old.rstrip()}\n\n{block}\n"
-        if new != old:
-            replace_text(index, new)
+        between_markers(self._home.index, "concepts", lines, "# Team wiki")
+
+
+def between_markers(path: Path, name: str, lines: Sequence[str], title: str) -> None:
+    """Replace our part of a page, and leave the rest as the owner wrote it."""
+    block = "\n".join([f"<!-- {name} -->", *lines, f"<!-- /{name} -->"])
+    old = path.read_text("utf-8", "surrogateescape") if path.exists() else title
+    new, found = re.subn(f"<!-- {name} -->.*?<!-- /{name} -->", lambda _: block, old, flags=re.DOTALL)
+    if new != old or not found:
+        replace_text(path, new if found else f"{old.rstrip()}\n\n{block}\n")
 
 
 def _unused(folder: Path, name: str) -> Path:

@@ -7,12 +7,16 @@ from neural_bridge.store.attachments import Attachments
 from neural_bridge.store.cards import Cards
 from neural_bridge.store.conversations import Conversations
 from neural_bridge.store.database import Database
+from neural_bridge.store.entries import Entries
 from neural_bridge.store.gathering import Gathering
 from neural_bridge.store.health import Conditions, Usage
 from neural_bridge.store.jobs import Jobs
 from neural_bridge.store.marks import ChildLedger, Marks
 from neural_bridge.store.outbox import Outbox, Parts
+from neural_bridge.store.proposals import Proposals
 from neural_bridge.store.provenance import Provenance
+from neural_bridge.store.schedules import Schedules
+from neural_bridge.store.steps import Steps
 from neural_bridge.store.transcripts import Transcripts
 
 
@@ -25,6 +29,10 @@ class Store:
         self.transcripts = Transcripts(database)
         self.jobs = Jobs(database)
         self.gathering = Gathering(database)
+        self.steps = Steps(database)
+        self.schedules = Schedules(database)
+        self.entries = Entries(database)
+        self.proposals = Proposals(database)
         self.actions = Actions(database)
         self.cards = Cards(database)
         self.outbox = Outbox(database)

@@ -52,6 +52,11 @@ class Attachments(Table):
             *(message.conversation, message.id, min(message.at, time.time()) - seconds),
         )
 
+    def came_with(self, message: Message) -> bool:
+        return bool(
+            self._db.value(f"SELECT 1 FROM messages WHERE part_of = {_SEQ}", message.conversation, message.id)
+        )
+
     def unopened(self, job: Job) -> list[int]:
         return [
             row[0]

@@ -30,6 +30,16 @@ class Cards(Table):
     def having(self, state: CardState) -> list[Card]:
         return [_card(row) for row in self._db.rows(f"{_CARDS} WHERE c.state = ? ORDER BY c.id", state)]
 
+    def keep_for_digest(self, card: Card) -> None:
+        self._db.run("UPDATE cards SET for_digest = 1 WHERE id = ?", card.id)
+
+    def for_digest(self) -> list[Card]:
+        sql = f"{_CARDS} WHERE c.state = 'waiting' AND for_digest ORDER BY c.id"
+        return [_card(row) for row in self._db.rows(sql)]
+
+    def digested(self, card: Card) -> None:
+        self._db.run("UPDATE cards SET for_digest = 0 WHERE id = ?", card.id)
+
     def decide(self, card: Card, state: CardState, by: str) -> None:
         sql = "UPDATE cards SET state = ?, decided_by = ?, decided_at = ? WHERE id = ?"
         self._db.run(sql, state, by, time.time(), card.id)

@@ -54,7 +54,7 @@ class Conversations(Table):
         return [message_of(row) for row in rows]
 
     def newest_first(self, job: Job, *, after: int, upto: int) -> Iterator[Message]:
-        """The background to a turn: messages in that span, but none that its agent is still to answer."""
+        """The background to a turn: that span, less workflows' briefs and what it is still to answer."""
         cursor = self._db.run(
             """
             SELECT * FROM messages m
@@ -63,7 +63,8 @@ class Conversations(Table):
               AND NOT EXISTS (
                 SELECT 1 FROM jobs j
                 WHERE j.message = coalesce(m.part_of, m.seq)
-                  AND j.agent = ?4 AND (j.state != 'done' OR j.lead = ?5))
+                  AND (j.form != ''
+                    OR (j.agent = ?4 AND j.workflow = '' AND (j.state != 'done' OR j.lead = ?5))))
             ORDER BY seq DESC
             """,
             *(job.conversation, upto, after, job.agent, job.id),
@@ -88,6 +89,21 @@ class Conversations(Table):
         sql = "UPDATE conversations SET starts_after = ? WHERE key = ?"
         self._db.run(sql, self.latest(conversation), conversation)
         self._db.run("DELETE FROM transcripts WHERE conversation = ?", conversation)
+
+    def issue(self, conversation: Conversation) -> str:
+        return self._db.value("SELECT issue FROM conversations WHERE key = ?", conversation) or ""
+
+    def bind(self, conversation: Conversation, issue_url: str) -> None:
+        self._db.run("UPDATE conversations SET issue = ? WHERE key = ?", issue_url, conversation)
+
+    def wait_for(self, conversation: Conversation, command: str, until: float) -> None:
+        """Until then, the next message there that names no other agent is for this command."""
+        sql = "UPDATE conversations SET awaits = ?, awaits_until = ? WHERE key = ?"
+        self._db.run(sql, command, until, conversation)
+
+    def awaited(self, message: Message) -> str:
+        sql = "SELECT awaits FROM conversations WHERE key = ? AND awaits_until > ?"
+        return self._db.value(sql, message.conversation, message.at) or ""
 
     def last_agent(self, conversation: Conversation) -> str | None:
         row = self._db.row("SELECT last_agent FROM conversations WHERE key = ?", conversation)

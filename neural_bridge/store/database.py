@@ -35,6 +35,8 @@ class Database:
             # A commit survives the process at once, and a power cut after `sync`. The loop never waits
             # for the disk on a turn's path.
             self._connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")
+            # Or what the owner has had forgotten would stay in the file's free space.
+            self.value("PRAGMA secure_delete = ON")
             if self.value("PRAGMA user_version") != len(_MIGRATIONS):
                 self._migrate()
         except sqlite3.DatabaseError as error:
@@ -57,6 +59,9 @@ class Database:
                 )
         finally:
             os.close(folder)
+
+    def close(self) -> None:
+        self._connection.close()
 
     def run(self, sql: str, *values: object) -> sqlite3.Cursor:
         return self._connection.execute(sql, values)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from neural_bridge.model import OWNER, Conversation, Message, Seat
 from neural_bridge.store.database import Table
-from neural_bridge.store.jobs import OPEN
+from neural_bridge.store.jobs import TURNS
 
 # Those that wait for more, and have not begun.
 _GATHERING = (
-    f"SELECT id FROM {OPEN} AND conversation = ?1 AND state = 'queued' AND attempts = 0 AND due_at > ?2"
+    f"SELECT id FROM {TURNS} AND conversation = ?1 AND state = 'queued' AND attempts = 0 AND due_at > ?2"
 )
 
 
@@ -20,7 +20,7 @@ class Gathering(Table):
             self._db.run(
                 f"""
                 UPDATE jobs SET due_at = max(due_at, ?2), restarting = (state = 'running')
-                WHERE id = ?1 OR id IN (SELECT id FROM {OPEN} AND state = 'queued'
+                WHERE id = ?1 OR id IN (SELECT id FROM {TURNS} AND state = 'queued'
                     AND (conversation, agent) = (SELECT conversation, agent FROM jobs WHERE id = ?1))
                 """,
                 *(job_id, time.time() + seconds),
@@ -33,7 +33,7 @@ class Gathering(Table):
         """
         rows = self._db.rows(
             f"""
-            SELECT id, message FROM {OPEN} AND conversation = ?1 AND state != 'replied' AND NOT stopping
+            SELECT id, message FROM {TURNS} AND conversation = ?1 AND state != 'replied' AND NOT stopping
               AND (SELECT author = ?2 AND at >= ?3 FROM messages WHERE seq = message) ORDER BY message DESC
             """,
             *(message.conversation, OWNER, message.at - seconds),

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 from enum import StrEnum
 
-from neural_bridge.model import Job, Tokens
+from neural_bridge.model import Tokens
 from neural_bridge.store.database import Table
 
 
@@ -46,9 +46,9 @@ class Conditions(Table):
 
 
 class Usage(Table):
-    def add(self, job: Job, tokens: Tokens) -> None:
+    def add(self, agent: str, tokens: Tokens) -> None:
         sql = "INSERT INTO usage VALUES (?, ?, ?, ?, ?)"
-        self._db.run(sql, time.time(), job.agent, tokens.input, tokens.cached, tokens.output)
+        self._db.run(sql, time.time(), agent, tokens.input, tokens.cached, tokens.output)
 
     def by_agent(self, since: float, before: float) -> list[dict[str, str | int]]:
         rows = self._db.rows(

@@ -9,18 +9,22 @@ from neural_bridge.store.database import Row, Table, labels_of
 
 OWNER_PRIORITY = 2.0
 """Above any handoff's, which runs from 0 to 1."""
+CLOCK_PRIORITY = -1.0
 
 _MAX_CHARACTERS_A_TURN = 200_000
 # Without the index the planner would walk every finished job.
 OPEN = "jobs INDEXED BY open_jobs WHERE state != 'done'"
+TURNS = f"{OPEN} AND workflow = ''"
 _SERVED = "substr(conversation, 1, instr(conversation, ':') - 1) IN (SELECT value FROM json_each(?1))"
 # The oldest open job of each conversation and agent. With min(), SQLite takes the other columns from its row.
 _WAITING_HEADS = f"""(
     SELECT min(id) AS head, state, due_at, priority, seat, parent AS before,
            total(priority = {OWNER_PRIORITY}) > 0 AS for_owner
-    FROM {OPEN} AND {_SERVED} GROUP BY conversation, agent)
+    FROM {TURNS} AND {_SERVED} GROUP BY conversation, agent)
     WHERE state = 'queued' AND (seat IS NULL OR before IS NULL OR 'done' = (
         SELECT state FROM jobs WHERE id = (SELECT coalesce(lead, id) FROM jobs WHERE id = before)))"""
+
+_WAITING_WORKFLOWS = f"{OPEN} AND workflow != '' AND state = 'queued' AND {_SERVED}"
 
 
 def _job(row: Row) -> Job:
@@ -28,6 +32,7 @@ def _job(row: Row) -> Job:
     return Job(
         *(row["id"], conversation, row["agent"], JobState(row["state"]), row["attempts"], labels_of(row)),
         *(bool(row["stopping"]), bool(row["restarting"]), row["seat"] and Seat(row["seat"])),
+        *(row["workflow"], row["form"], row["parent"], row["priority"] == CLOCK_PRIORITY),
     )
 
 
@@ -39,13 +44,17 @@ class Jobs(Table):
         priority: float = OWNER_PRIORITY,
         parent: int | None = None,
         seat: Seat | None = None,
+        *,
+        workflow: str = "",
+        form: str = "",
     ) -> int | None:
         """Queue a stored message for an agent. Returns the job's id, or None if it had one already."""
         added: int | None = self._db.value(
-            "INSERT INTO jobs (conversation, message, agent, labels, priority, parent, seat) "
-            "SELECT conversation, seq, ?, labels, ?, ?, ? FROM messages WHERE conversation = ? AND id = ? "
+            "INSERT INTO jobs (conversation, message, agent, labels, priority, parent, seat, workflow, form) "
+            "SELECT conversation, seq, ?, labels, ?, ?, ?, ?, ? "
+            "FROM messages WHERE conversation = ? AND id = ? "
             "ON CONFLICT (message, agent) DO NOTHING RETURNING id",
-            *(agent, priority, parent, seat, message.conversation, message.id),
+            *(agent, priority, parent, seat, workflow, form, message.conversation, message.id),
         )
         return added
 
@@ -58,13 +67,13 @@ class Jobs(Table):
     def is_behind(self, job_id: int) -> bool:
         """Whether an earlier job of its agent is still open in its conversation."""
         job = self.get(job_id)
-        sql = f"SELECT 1 FROM {OPEN} AND conversation = ? AND agent = ? AND id < ?"
+        sql = f"SELECT 1 FROM {TURNS} AND conversation = ? AND agent = ? AND id < ?"
         return bool(self._db.value(sql, job.conversation, job.agent, job.id))
 
     def followed_up(self) -> set[int]:
         """The running jobs behind which a message of the owner's waits."""
         rows = self._db.rows(
-            f"SELECT min(id), state FROM {OPEN} GROUP BY conversation, agent "
+            f"SELECT min(id), state FROM {TURNS} GROUP BY conversation, agent "
             f"HAVING state = 'running' AND total(state = 'queued' AND priority = {OWNER_PRIORITY}) > 0"
         )
         return {row[0] for row in rows}
@@ -87,7 +96,8 @@ class Jobs(Table):
             if head is None:
                 return None
             self._db.run("UPDATE jobs SET state = 'running', attempts = attempts + 1 WHERE id = ?", head)
-            self._take_in(self.get(head))
+            if not (job := self.get(head)).form:
+                self._take_in(job)
             # An advisor may pass only if it may on every message of the turn.
             self._db.run(
                 "UPDATE jobs SET seat = ?2 WHERE id = ?1 AND seat = ?3 "
@@ -96,6 +106,22 @@ class Jobs(Table):
             )
             return self.get(head)
 
+    def claim_workflows(self, transports: Collection[str]) -> list[Job]:
+        """Start all that are due. They take no slot: their turns are jobs of their own."""
+        rows = self._db.rows(
+            f"SELECT id FROM {_WAITING_WORKFLOWS} AND due_at <= ?2", _json(transports), time.time()
+        )
+        self._db.run_each("UPDATE jobs SET state = 'running', attempts = attempts + 1 WHERE id = ?", rows)
+        return [self.get(row["id"]) for row in rows]
+
+    def workflows_in(self, conversation: Conversation) -> list[Job]:
+        sql = f"SELECT * FROM {OPEN} AND conversation = ? AND workflow != '' AND NOT stopping ORDER BY id"
+        return [_job(row) for row in self._db.rows(sql, conversation)]
+
+    def move(self, job: Job, conversation: Conversation) -> None:
+        self._db.run("INSERT OR IGNORE INTO conversations (key) VALUES (?)", conversation)
+        self._db.run("UPDATE jobs SET conversation = ? WHERE id = ?", conversation, job.id)
+
     def _take_in(self, job: Job) -> None:
         self._db.run(
             f"""
@@ -103,17 +129,21 @@ class Jobs(Table):
                 SELECT id FROM (
                     SELECT id, sum((SELECT length(text) FROM messages WHERE seq = message))
                                OVER (ORDER BY id) AS size
-                    FROM (SELECT id, message FROM {OPEN}
-                          AND conversation = ?2 AND agent = ?3 AND NOT stopping
+                    FROM (SELECT id, message FROM {TURNS}
+                          AND conversation = ?2 AND agent = ?3 AND form = '' AND NOT stopping
                           UNION SELECT id, message FROM jobs WHERE lead = ?1))
                 WHERE size <= {_MAX_CHARACTERS_A_TURN})
             """,
             *(job.id, job.conversation, job.agent),
         )
 
-    def next_due(self, transports: Collection[str]) -> float | None:
-        """When `claim` will next have a job to give, if nothing else changes."""
-        due: float | None = self._db.value(f"SELECT min(due_at) FROM {_WAITING_HEADS}", _json(transports))
+    def next_due(self, transports: Collection[str], *, turns_too: bool) -> float | None:
+        """When there will next be a job to claim, if nothing else changes."""
+        due: float | None = self._db.value(
+            f"SELECT min(due_at) FROM (SELECT due_at FROM {_WAITING_WORKFLOWS} "
+            f"UNION ALL SELECT due_at FROM {_WAITING_HEADS} AND ?2)",
+            *(_json(transports), turns_too),
+        )
         return due
 
     def requeue(self, job: Job, *, after: float = 0, counted: bool = True) -> None:

@@ -11,7 +11,7 @@ from neural_bridge.store.database import Database, Row, Table
 
 def _post(row: Row, database: Database) -> Post:
     return Post(
-        *(row["id"], Conversation.from_key(row["conversation"]), row["agent"], PostKind(row["kind"])),
+        *(row["id"], Conversation.from_key(row["conversation"]), row["agent"] or None, PostKind(row["kind"])),
         *(row["text"], row["progress"], bool(row["final"]), row["job"]),
         card=row["card"] and Cards(database).get(row["card"]),
         has_file=bool(row["has_file"]),
@@ -23,12 +23,23 @@ class Outbox(Table):
         rows = self._db.rows(f"SELECT * FROM outbox WHERE {where} ORDER BY id", *values)
         return [_post(row, self._db) for row in rows]
 
-    def add(self, job: Job, kind: PostKind, text: str) -> None:
+    def get(self, post_id: int) -> Post:
+        return self._posts("id = ?", post_id)[0]
+
+    def add(self, job: Job, kind: PostKind, text: str) -> int:
         """A finished post from the job's agent."""
-        self._db.run(
-            "INSERT INTO outbox (conversation, job, agent, kind, text, final) VALUES (?, ?, ?, ?, ?, 1)",
-            *(job.conversation, job.id, job.agent, kind, text),
-        )
+        sql = "INSERT INTO outbox (conversation, job, agent, kind, text, final) VALUES (?, ?, ?, ?, ?, 1)"
+        return int(self._db.value(f"{sql} RETURNING id", job.conversation, job.id, job.agent, kind, text))
+
+    def rewrite(self, post: Post, kind: PostKind, text: str) -> None:
+        self._db.run("UPDATE outbox SET kind = ?, text = ?, delivered = 0 WHERE id = ?", kind, text, post.id)
+
+    def last_reminder(self, conversation: Conversation) -> Post | None:
+        newest = "SELECT max(id) FROM outbox WHERE kind = 'reminder' AND conversation = ?"
+        return next(iter(self._posts(f"id = ({newest})", conversation)), None)
+
+    def is_delivered(self, post_id: int) -> bool:
+        return bool(self._db.value("SELECT delivered FROM outbox WHERE id = ?", post_id))
 
     def add_file(self, job: Job, caption: str, file: File) -> None:
         post_id = self._db.value(
@@ -97,11 +108,17 @@ class Outbox(Table):
     def of_jobs(self, job_ids: Collection[int]) -> list[Post]:
         return self._posts("job IN (SELECT value FROM json_each(?))", json.dumps(list(job_ids)))
 
+    def collect(self, conversation: Conversation) -> None:
+        """Send there what waits for the owner and no bot has taken up."""
+        sql = "UPDATE outbox SET conversation = ? WHERE conversation = ? AND NOT printed"
+        self._db.run(sql, conversation, TO_OWNER)
+
     def unprinted(self, conversation: Conversation) -> list[Post]:
         return self._posts("conversation = ? AND NOT printed", conversation)
 
     def mark_printed(self, post: Post) -> None:
-        self._db.run("UPDATE outbox SET printed = 1 WHERE id = ?", post.id)
+        sql = "UPDATE outbox SET printed = 1, delivered = delivered OR conversation = ? WHERE id = ?"
+        self._db.run(sql, TO_OWNER, post.id)
 
 
 @dataclass(frozen=True, slots=True)

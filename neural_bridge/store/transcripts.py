@@ -1,5 +1,6 @@
 """Where each agent's transcript in each conversation stands. The `claude` CLI keeps the text itself."""
 
+from collections.abc import Collection
 from dataclasses import astuple, dataclass
 
 from neural_bridge.model import CLEAN, Checkpoint, Job, Labels
@@ -15,6 +16,8 @@ class Transcript:
     used_at: float = 0
     exposure: str = ""
     """Changes whenever outside material reaches it."""
+    holds: frozenset[str] = frozenset()
+    """The keys of the log entries and recalled lines in it, which recall need not repeat."""
 
 
 class Transcripts(Table):
@@ -24,12 +27,25 @@ class Transcripts(Table):
         if row is None:
             return Transcript()
         checkpoint = Checkpoint(row["session"], row["message"], row["tokens"]) if row["session"] else None
-        return Transcript(checkpoint, row["seen"], labels_of(row), row["used_at"], row["exposure"])
+        return Transcript(
+            checkpoint,
+            row["seen"],
+            labels_of(row),
+            row["used_at"],
+            row["exposure"],
+            frozenset(row["holds"].split()),
+        )
 
     def save(self, job: Job, transcript: Transcript) -> None:
         self._db.run(
-            "INSERT OR REPLACE INTO transcripts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT OR REPLACE INTO transcripts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(job.conversation, job.agent),
             *(astuple(transcript.checkpoint) if transcript.checkpoint else (None, None, None)),
             *(transcript.seen, transcript.labels, transcript.used_at, transcript.exposure),
+            " ".join(transcript.holds),
         )
+
+    def drop(self, sessions: Collection[str]) -> None:
+        """Their next turns start afresh, from a summary."""
+        sql = "UPDATE transcripts SET session = NULL WHERE session = ?"
+        self._db.run_each(sql, [(session,) for session in sessions])

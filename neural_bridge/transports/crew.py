@@ -15,7 +15,7 @@ from neural_bridge.core.health import Health
 from neural_bridge.core.routing import Router
 from neural_bridge.errors import Fixable, Retryable
 from neural_bridge.markdown import literal
-from neural_bridge.model import Post, Transport
+from neural_bridge.model import Conversation, Post, Transport
 from neural_bridge.store import Store
 from neural_bridge.tokens import Token
 from neural_bridge.transports import parts
@@ -109,6 +109,10 @@ class Crew(Transport, ABC, Generic[_Bot]):
     def speakers(self, post: Post, bots: Sequence[_Bot]) -> AsyncIterator[parts.Speaker]:
         """The ways to say this post through these bots, the best first."""
 
+    @abstractmethod
+    async def direct_channel(self, bot: _Bot) -> str:
+        """That bot's chat with the owner."""
+
     async def run(self) -> list[str]:
         """Returns only when no bot is left, with the reasons."""
         async with asyncio.TaskGroup() as group:
@@ -121,6 +125,17 @@ class Crew(Transport, ABC, Generic[_Bot]):
 
     def reaches_owner(self) -> bool:
         return any(bot.logged_in for bot in self.bots.values())
+
+    async def owner_chat(self, agent: str) -> Conversation | None:
+        await self.logins_tried()
+        order = [agent, self._core.settings.default_agent, *self.bots]
+        usable = [self.bots[name] for name in order if name in self.bots and not self.bots[name].broken]
+        return (
+            Conversation(self.name, await self.direct_channel(usable[0]), usable[0].agent) if usable else None
+        )
+
+    async def thread(self, post: Post, title: str) -> Conversation:
+        return post.conversation
 
     async def show(self, post: Post) -> None:
         store, refusals = self._core.store, []

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from neural_bridge.core.routing import STOP
+from neural_bridge.core.schedules import SNOOZES
 from neural_bridge.markdown import literal
-from neural_bridge.model import Choice, File, Post
+from neural_bridge.model import Choice, File, Post, PostKind
 from neural_bridge.store.outbox import Outbox
 from neural_bridge.transports.split import split
 
@@ -17,6 +18,7 @@ LABELS = {
     Choice.REJECT: "Reject",
     Choice.MORE: "Allow more like this",
     STOP: "Stop",
+    **dict(zip(SNOOZES, ("In 10 min", "In an hour", "Tomorrow"), strict=True)),
 }
 
 
@@ -48,6 +50,8 @@ def pages(post: Post, outbox: Outbox, render: Callable[[str, str], list[Page]]) 
         text += "\n\n*The whole answer is in the file.*" if post.final else ""
     shown = render(text, progress)
     if shown:
-        buttons = post.card.choices if post.card else (STOP,) if post.stoppable else ()
+        buttons: Sequence[str] = post.card.choices if post.card else (STOP,) if post.stoppable else ()
+        if post.kind is PostKind.REMINDER:
+            buttons = tuple(SNOOZES)
         shown[-1] = replace(shown[-1], buttons=buttons, silent=not text)
     return shown + ([replace(render(f"📎 {literal(file.name)}", "")[0], file=file)] if file else [])

@@ -27,7 +27,10 @@ CREATE TABLE conversations (
     key TEXT PRIMARY KEY,
     starts_after INTEGER NOT NULL DEFAULT 0,  -- no turn sees messages up to this seq
     handoffs INTEGER NOT NULL DEFAULT 0,      -- asked for since the owner last addressed an agent
-    last_agent TEXT
+    last_agent TEXT,
+    issue TEXT NOT NULL DEFAULT '',           -- the URL of the one that it is about
+    awaits TEXT NOT NULL DEFAULT '',          -- the command that its next message is for, until awaits_until
+    awaits_until REAL NOT NULL DEFAULT 0
 ) WITHOUT ROWID;
 
 CREATE TABLE transcripts (
@@ -40,6 +43,7 @@ CREATE TABLE transcripts (
     labels TEXT NOT NULL,
     used_at REAL NOT NULL,
     exposure TEXT NOT NULL,  -- a new random value whenever outside material reaches it
+    holds TEXT NOT NULL,     -- the keys of the entries and recalled lines in it
     PRIMARY KEY (conversation, agent)
 ) WITHOUT ROWID;
 
@@ -53,6 +57,8 @@ CREATE TABLE jobs (
     priority REAL NOT NULL,
     parent INTEGER REFERENCES jobs,  -- the job that handed this one off
     lead INTEGER REFERENCES jobs,    -- the job whose turn took this one in
+    workflow TEXT NOT NULL DEFAULT '',  -- it runs this instead of a turn, and waits in no agent's line
+    form TEXT NOT NULL DEFAULT '',   -- the JSON schema of a workflow's turn
     seat TEXT,                       -- in a Council round, where a job waits for its parent
     state TEXT NOT NULL DEFAULT 'queued' CHECK (state IN ('queued', 'running', 'replied', 'done')),
     outcome TEXT CHECK (outcome IN ('succeeded', 'failed', 'stopped')),
@@ -62,10 +68,54 @@ CREATE TABLE jobs (
     restarting INTEGER NOT NULL DEFAULT 0,
     UNIQUE (message, agent)
 );
-CREATE UNIQUE INDEX one_job_at_a_time ON jobs (conversation, agent) WHERE state IN ('running', 'replied');
+CREATE UNIQUE INDEX one_job_at_a_time ON jobs (conversation, agent)
+    WHERE state IN ('running', 'replied') AND workflow = '';
 CREATE INDEX open_jobs ON jobs (conversation, agent, id) WHERE state != 'done';
 CREATE INDEX jobs_by_parent ON jobs (parent) WHERE parent IS NOT NULL;
 CREATE INDEX jobs_by_lead ON jobs (lead) WHERE lead IS NOT NULL;
+
+-- What a workflow has done so far, as JSON.
+CREATE TABLE steps (job INTEGER NOT NULL REFERENCES jobs, name TEXT NOT NULL, result TEXT NOT NULL, PRIMARY KEY (job, name));
+
+CREATE TABLE schedules (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    text TEXT NOT NULL,
+    is_task INTEGER NOT NULL,  -- a turn for the agent, not a plain reminder
+    cron TEXT NOT NULL,
+    due_at REAL NOT NULL,
+    labels TEXT NOT NULL
+);
+CREATE INDEX schedules_by_time ON schedules (due_at);
+
+-- The entries of the daily logs. One keeps its text only until its log has it.
+CREATE TABLE entries (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    key TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    conversation TEXT NOT NULL,
+    speaker TEXT NOT NULL,
+    labels TEXT NOT NULL,
+    at REAL NOT NULL,
+    text TEXT,
+    log TEXT,  -- its path in the home
+    flushed INTEGER NOT NULL,
+    UNIQUE (key, agent)
+);
+CREATE INDEX entries_unlogged ON entries (seq) WHERE log IS NULL;
+CREATE INDEX entries_unflushed ON entries (conversation, at) WHERE NOT flushed;
+
+-- Concepts that wait for the gate.
+CREATE TABLE proposals (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    slug TEXT NOT NULL,
+    summary TEXT NOT NULL,
+    evidence TEXT NOT NULL,  -- JSON: [[quote, source], ...]
+    labels TEXT NOT NULL,
+    article TEXT NOT NULL,
+    tries INTEGER NOT NULL DEFAULT 0
+);
 
 CREATE TABLE actions (
     job INTEGER NOT NULL REFERENCES jobs,
@@ -86,6 +136,7 @@ CREATE TABLE cards (
     text TEXT NOT NULL,
     details TEXT NOT NULL,
     widens INTEGER NOT NULL,
+    for_digest INTEGER NOT NULL DEFAULT 0,  -- it has not been posted yet
     state TEXT NOT NULL DEFAULT 'waiting' CHECK (state IN ('waiting', 'approved', 'done', 'rejected')),
     decided_by TEXT,
     decided_at REAL
@@ -127,6 +178,7 @@ CREATE TABLE outbox (
 CREATE UNIQUE INDEX one_draft_a_job ON outbox (job) WHERE NOT final;
 CREATE INDEX outbox_by_job ON outbox (job);
 CREATE INDEX outbox_by_card ON outbox (card) WHERE card IS NOT NULL;
+CREATE INDEX outbox_reminders ON outbox (conversation, id) WHERE kind = 'reminder';
 CREATE INDEX outbox_waiting ON outbox (id) WHERE final AND NOT delivered;
 CREATE INDEX outbox_unprinted ON outbox (conversation, id) WHERE NOT printed;
 

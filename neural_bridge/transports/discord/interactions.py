@@ -7,13 +7,14 @@ from typing import Any, cast
 
 import discord
 
-from neural_bridge.core.commands import COMMANDS
+from neural_bridge.core.commands import Command
 from neural_bridge.errors import Fixable
 from neural_bridge.markdown import literal
 from neural_bridge.model import OWNER, Choice, Conversation, Message
 from neural_bridge.transports.crew import Core
 from neural_bridge.transports.discord.bot import FAILURES, Client
 from neural_bridge.transports.pages import LABELS, Page
+from neural_bridge.workflows import MENU
 
 log = logging.getLogger(__name__)
 
@@ -35,8 +36,8 @@ def view(page: Page) -> discord.ui.View:
 async def register_commands(client: Client, core: Core) -> None:
     """Only when they have changed, since Discord limits how many may be created a day."""
     commands: list[Any] = [
-        {"name": name, "description": command.summary, "options": _options(command.takes)}
-        for name, command in COMMANDS.items()
+        {"name": name, "description": command.summary, "options": _options(command)}
+        for name, command in MENU.items()
     ]
     key, spelt = f"discord.commands.{client.application_id}", json.dumps(commands)
     if client.application_id and core.store.marks.get(key, "") != spelt:
@@ -49,12 +50,9 @@ async def register_commands(client: Client, core: Core) -> None:
             core.health.task(_TASK)
 
 
-def _options(takes: str) -> list[dict[str, Any]]:
-    return (
-        [{"type": _TEXT_OPTION, "name": takes, "description": f"Your {takes}", "required": True}]
-        if takes
-        else []
-    )
+def _options(command: Command) -> list[dict[str, Any]]:
+    option = {"type": _TEXT_OPTION, "name": command.takes, "description": command.summary}
+    return [option | {"required": not command.optional}] if command.takes else []
 
 
 async def answer(interaction: discord.Interaction, conversation: Conversation | None, core: Core) -> None:
@@ -76,7 +74,8 @@ async def answer(interaction: discord.Interaction, conversation: Conversation | 
                 Message(conversation, str(interaction.id), OWNER, text, conversation.labels, time.time()), []
             )
             # What follows comes as ordinary posts. A question is shown, so that its answers make sense.
-            await respond.send_message(literal(text, 1900), ephemeral=not words, suppress_embeds=True)
+            quiet = not words or data["name"] == "forget"
+            await respond.send_message(literal(text, 1900), ephemeral=quiet, suppress_embeds=True)
         except Fixable as refusal:
             await respond.send_message(str(refusal), ephemeral=True)
     except FAILURES as error:

@@ -17,6 +17,7 @@ from neural_bridge.transports.parts import Gone, Speaker
 
 # Discord allows about five edits in five seconds, and the last one must not have to wait.
 PACE = 1.5
+_HAS_A_THREAD = 160004
 
 
 class DiscordTransport(Crew[Bot]):
@@ -74,8 +75,34 @@ class DiscordTransport(Crew[Bot]):
                     return await file.read()
         raise Fixable("It was deleted from Discord.")
 
-    async def _channel_id(self, post: Post, bot: Bot) -> int:
-        if post.conversation != self.to_owner:
-            return int(post.conversation.channel)
+    async def thread(self, post: Post, title: str) -> Conversation:
+        where, parts = post.conversation, self._core.store.parts.of(post)
+        if where.bot or not (parts and (message := parts[0].message)):
+            return where
+        try:
+            with acting((await self.available(post))[0], "open a thread") as client:
+                if not isinstance(client.get_channel(int(where.channel)), discord.TextChannel):
+                    return where
+                try:
+                    await client.http.start_thread_with_message(
+                        where.channel,
+                        message,
+                        name=" ".join(title.split())[:100],
+                        auto_archive_duration=10080,
+                    )
+                except discord.HTTPException as error:
+                    if error.code != _HAS_A_THREAD:
+                        raise
+        except (Fixable, Gone) as refusal:
+            self._core.health.advise("Threads", f"{refusal} Let it create public threads.")
+            return where
+        # A thread has the id of the message that it is on.
+        return Conversation(NAME, message)
+
+    async def direct_channel(self, bot: Bot) -> str:
         with acting(bot, "write to the owner") as client:
-            return (await client.create_dm(discord.Object(self._core.settings.discord.owner_ids[0]))).id
+            return str((await client.create_dm(discord.Object(self._core.settings.discord.owner_ids[0]))).id)
+
+    async def _channel_id(self, post: Post, bot: Bot) -> int:
+        to_owner = post.conversation == self.to_owner
+        return int(await self.direct_channel(bot) if to_owner else post.conversation.channel)

@@ -10,11 +10,11 @@ import telegram
 from telegram import error as errors
 from telegram.request import HTTPXRequest
 
-from neural_bridge.core.commands import COMMANDS
 from neural_bridge.core.health import Health
 from neural_bridge.errors import Fixable, Retryable
 from neural_bridge.tokens import Token
 from neural_bridge.transports import crew
+from neural_bridge.workflows import MENU
 
 log = logging.getLogger(__name__)
 
@@ -99,7 +99,9 @@ class Bot(crew.Bot):
         )
         # Commands work as typed messages without the menu, and the next start tries again.
         with suppress(errors.TelegramError):
-            await client.set_my_commands([(name, command.summary) for name, command in COMMANDS.items()])
+            await client.set_my_commands(
+                [(name.replace("-", "_"), command.summary) for name, command in MENU.items()]
+            )
 
     async def _poll(self, client: telegram.Bot) -> None:
         """An update is confirmed, by a higher offset, only after it has been committed."""

@@ -35,6 +35,9 @@ class TelegramTransport(Crew[Bot]):
         for bot in bots:
             yield self._chat(post, bot)
 
+    async def direct_channel(self, bot: Bot) -> str:
+        return str(self._core.settings.telegram.owner_ids[0])
+
     async def typing(self, post: Post) -> None:
         with suppress(Fixable, Retryable):
             await self._chat(post, (await self.available(post))[0]).typing()

@@ -10,6 +10,7 @@ from neural_bridge.store import Store
 NAME = "terminal"
 CHAT = Conversation(NAME, "chat")
 ASK = Conversation(NAME, "ask")
+UPKEEP = Conversation(NAME, "upkeep")
 
 
 class TerminalTransport:
@@ -21,6 +22,12 @@ class TerminalTransport:
 
     def reaches_owner(self) -> bool:
         return False
+
+    async def owner_chat(self, agent: str) -> Conversation | None:
+        return CHAT
+
+    async def thread(self, post: Post, title: str) -> Conversation:
+        return post.conversation
 
     def pace(self, conversation: Conversation) -> float:
         return 0.05

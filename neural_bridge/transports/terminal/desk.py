@@ -23,7 +23,7 @@ from neural_bridge.model import (
     Post,
 )
 from neural_bridge.store import Store
-from neural_bridge.transports.terminal import NAME
+from neural_bridge.transports.terminal import CHAT, NAME
 
 _POLL = 0.015
 
@@ -102,6 +102,8 @@ class Desk:
 
     def print_unread(self, screen: Screen) -> None:
         """Answers to commands, and replies that were finished while no terminal followed them."""
+        if self.conversation == CHAT:
+            self._store.outbox.collect(CHAT)
         for post in self._store.outbox.unprinted(self.conversation):
             if post.final:
                 self._print(post, screen)

@@ -17,8 +17,8 @@ from prompt_toolkit.key_binding import KeyPress
 from prompt_toolkit.keys import Keys
 
 from neural_bridge.agents import Roster
-from neural_bridge.core.commands import COMMANDS
 from neural_bridge.markdown import printable
+from neural_bridge.workflows import MENU
 
 _TERMINAL_ONLY = {"/attach ": "send files with your next message", "/quit": "leave"}
 
@@ -33,7 +33,7 @@ class _Names(Completer):
         if word.startswith("@"):
             choices = {f"@{agent.id} ": agent.description for agent in self._roster.agents()}
         elif word.startswith("/") and word == document.text_before_cursor:
-            choices = {f"/{name}": command.summary for name, command in COMMANDS.items()} | _TERMINAL_ONLY
+            choices = {f"/{name}": command.summary for name, command in MENU.items()} | _TERMINAL_ONLY
         for choice, meaning in choices.items():
             if choice.startswith(word.lower()):
                 yield Completion(choice, -len(word), display_meta=meaning)

@@ -13,7 +13,7 @@ from neural_bridge.core.approvals import heading
 from neural_bridge.core.routing import Router
 from neural_bridge.errors import Fixable
 from neural_bridge.markdown import MENTION, as_id
-from neural_bridge.model import Card, Choice, Post, PostKind
+from neural_bridge.model import DAEMON, Card, Choice, Post, PostKind
 from neural_bridge.schema import nearest
 from neural_bridge.transports.terminal.desk import Desk, Screen
 from neural_bridge.transports.terminal.plain import PlainScreen
@@ -63,6 +63,8 @@ async def _show(
     jobs: Sequence[int],
     asked: str | None = None,
     hand_in: Callable[[str], list[int]] | None = None,
+    *,
+    approving: bool = False,
 ) -> int:
     """Follow the jobs, then put their cards to the owner. With `hand_in`, more may be typed meanwhile."""
     jobs = list(jobs)
@@ -81,8 +83,9 @@ async def _show(
             stack.enter_context(typing_ahead(screen.show_typed, entered))
         status = await _watch(desk, jobs, screen)
     for card in desk.take_cards():
-        if status != INTERRUPTED and sys.stdin.isatty() and sys.stdout.isatty():
-            status = max(status, await _decide(desk, roster, card.id, await _choice(card)))
+        if status != INTERRUPTED and (approving or (sys.stdin.isatty() and sys.stdout.isatty())):
+            choice = Choice.APPROVE if approving else await _choice(card)
+            status = max(status, await _decide(desk, roster, card.id, choice))
         else:
             print(
                 f"Card {card.id} waits. To approve it: neural-bridge review --approve {card.id}",
@@ -118,7 +121,7 @@ async def _decide(desk: Desk, roster: Roster, card_id: int, choice: Choice | Non
     if choice is Choice.REJECT:
         print(f"Card {card.id} is rejected.")
         return 0
-    return await _show(desk, roster, [card.job], card.agent)
+    return await _show(desk, roster, [card.job], card.agent or DAEMON)
 
 
 async def review(desk: Desk, roster: Roster, choices: Mapping[int, Choice]) -> int:
@@ -138,6 +141,10 @@ async def review(desk: Desk, roster: Roster, choices: Mapping[int, Choice]) -> i
 
 async def ask(desk: Desk, roster: Roster, agent: str, text: str, files: Sequence[Path]) -> int:
     return await _show(desk, roster, desk.hand_in(text, [agent], files), agent)
+
+
+async def command(desk: Desk, roster: Roster, line: str, *, approving: bool) -> int:
+    return await _show(desk, roster, desk.hand_in(line, []), DAEMON, approving=approving)
 
 
 async def chat(desk: Desk, roster: Roster, router: Router, default: str, history: Path) -> None:

@@ -1,0 +1,161 @@
+"""Forgetting: every line that holds all the given words goes, wherever this home keeps it."""
+
+import asyncio
+import re
+import shutil
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from neural_bridge.errors import Fixable
+from neural_bridge.home import Home, replace_text
+from neural_bridge.markdown import FRONT_MATTER
+from neural_bridge.memory import daily_log
+from neural_bridge.memory.capture import Capture
+from neural_bridge.memory.recall import Recall
+from neural_bridge.memory.wiki import Wiki
+from neural_bridge.model import CLEAN, OUTSIDE, PRIVATE, Engine, Labels
+from neural_bridge.store import Store, scrubbing
+
+_MOST_WORDS = 100
+
+
+class Words:
+    """Whole words in any letter case and order. Chinese, Japanese and Korean have no edges to find."""
+
+    def __init__(self, text: str) -> None:
+        self._words = re.findall(r"[^\W_]+", _folded(text))
+        if not 0 < len(self._words) <= _MOST_WORDS:
+            raise Fixable(f"Give from 1 to {_MOST_WORDS} words that the lines to forget hold.")
+        edge = r"[^\W_\u1100-\u11ff\u2e80-\ud7af]"
+        self._patterns = [
+            re.compile(
+                f"(?<!{edge})" * bool(re.match(edge, word))
+                + word
+                + f"(?!{edge})" * bool(re.match(edge, word[-1]))
+            )
+            for word in self._words
+        ]
+
+    def lines_in(self, text: str) -> list[str]:
+        whole = _folded(text)
+        if not all(word in whole for word in self._words):
+            return []
+        return [
+            line for line in text.split("\n") if all(each.search(_folded(line)) for each in self._patterns)
+        ]
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    line: str
+    where: str
+    labels: Labels
+
+
+class Forgetting:
+    def __init__(
+        self,
+        home: Home,
+        store: Store,
+        capture: Capture,
+        recall: Recall,
+        engine: Engine,
+        writing: asyncio.Lock,
+    ) -> None:
+        self._home = home
+        self._store = store
+        self._capture = capture
+        self._recall = recall
+        self._engine = engine
+        self._writing = writing
+
+    async def matches(self, text: str) -> list[Match]:
+        """Each line once."""
+        words = Words(text)
+        await self._capture.run()
+
+        def find() -> list[Match]:
+            found = [match for path in self._files() for match in self._matches_in(path, words)]
+            found += [Match(*each) for each in scrubbing.find(self._home.database, words.lines_in)]
+            return list({match.line.strip(): match for match in reversed(found)}.values())[::-1]
+
+        return await asyncio.to_thread(find)
+
+    async def forget(self, text: str) -> None:
+        """Safe to repeat. The store goes late, since it holds the request that a restart would resume."""
+        words = Words(text)
+        async with self._writing:
+            await self._capture.run()
+            async with self._capture.appending:
+                await asyncio.to_thread(self._cut_from_files, words)
+                await self._recall.purge()
+                await self._erase_transcripts(words)
+                await asyncio.to_thread(scrubbing.scrub, self._home.database, words.lines_in)
+            # A turn may have begun meanwhile.
+            await self._erase_transcripts(words)
+
+    async def _erase_transcripts(self, words: Words) -> None:
+        self._store.transcripts.drop(await self._engine.erase(lambda text: bool(words.lines_in(text))))
+
+    def _files(self) -> Iterator[Path]:
+        home = self._home
+        yield from sorted(home.daily_logs.glob("*/*.md"))
+        yield from sorted(home.knowledge.rglob("*.md"))
+        yield from sorted(home.reports.rglob("*.md"))
+
+    def _matches_in(self, path: Path, words: Words) -> Iterator[Match]:
+        home, text = self._home, _read(path)
+        where = str(path.relative_to(home.root))
+        if not words.lines_in(f"{path.stem}\n{text}"):
+            return
+        if path.is_relative_to(home.daily_logs):
+            for entry in daily_log.entries(text):
+                yield from (Match(line, where, entry.labels) for line in words.lines_in(entry.text))
+            return
+        closed = path.is_relative_to(home.quarantine) or path.is_relative_to(home.reports)
+        labels = OUTSIDE | PRIVATE if closed else CLEAN
+        if self._is_about(path, text, words):
+            yield Match(f"The whole page {path.stem}", where, labels)
+        else:
+            yield from (Match(line, where, labels) for line in _doomed(text, words))
+
+    def _is_about(self, path: Path, text: str, words: Words) -> bool:
+        """Whether it is a concept, in any state, whose slug or title holds the words."""
+        home = self._home
+        name = path.parent.name if path.is_relative_to(home.history) else path.stem
+        title = re.search(r"^# .*", text, re.MULTILINE)
+        filed = any(map(path.is_relative_to, (home.concepts, home.history, home.quarantine)))
+        return filed and bool(words.lines_in(f"{name}\n{title[0] if title else ''}"))
+
+    def _cut_from_files(self, words: Words) -> None:
+        home = self._home
+        for path in [*self._files(), *home.run.glob("*.prompt"), *home.run.glob("chat-history")]:
+            if not path.exists():
+                continue
+            if self._is_about(path, text := _read(path), words):
+                path.unlink()
+                if path.parent == home.concepts and (home.history / path.stem).is_dir():
+                    shutil.rmtree(home.history / path.stem)
+            elif doomed := set(_doomed(text, words)):
+                kept = "\n".join(line for line in text.split("\n") if line not in doomed)
+                replace_text(path, daily_log.tidied(kept) if path.is_relative_to(home.daily_logs) else kept)
+        if "<!-- concepts -->" in (_read(home.index) if home.index.exists() else ""):
+            Wiki(home).list_concepts()
+
+
+def _read(path: Path) -> str:
+    return path.read_text("utf-8-sig", "surrogateescape")
+
+
+def _doomed(text: str, words: Words) -> list[str]:
+    """Never what holds a file together: an entry's heading, or front matter other than a reason."""
+    parts = FRONT_MATTER.match(text)
+    frame = {line for line in parts[2].split("\n") if not line.startswith("reason:")} if parts else set()
+    frame |= set(re.findall(r"<!-- /?\w+ -->", text))
+    return [line for line in words.lines_in(text) if line not in frame and not daily_log.is_heading(line)]

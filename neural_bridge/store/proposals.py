@@ -1,0 +1,45 @@
+"""Concepts that wait for the filing gate."""
+
+import json
+from dataclasses import dataclass
+
+from neural_bridge.model import Labels
+from neural_bridge.store.database import Table, labels_of
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    slug: str
+    summary: str
+    evidence: tuple[tuple[str, str], ...]
+    """Each quote, with the source that it is said to be from."""
+    labels: Labels
+    article: str = ""
+
+
+class Proposals(Table):
+    def add(self, proposal: Proposal) -> None:
+        self._db.run(
+            "INSERT INTO proposals (slug, summary, evidence, labels, article) VALUES (?, ?, ?, ?, ?)",
+            *(proposal.slug, proposal.summary, json.dumps(proposal.evidence, ensure_ascii=False)),
+            *(proposal.labels, proposal.article),
+        )
+
+    def pending(self) -> dict[int, Proposal]:
+        """One that keeps failing goes last, so that it holds up no other."""
+        return {
+            row["id"]: Proposal(
+                *(row["slug"], row["summary"], tuple(map(tuple, json.loads(row["evidence"])))),
+                *(labels_of(row), row["article"]),
+            )
+            for row in self._db.rows("SELECT * FROM proposals ORDER BY tries, id")
+        }
+
+    def tried(self, number: int) -> None:
+        self._db.run("UPDATE proposals SET tries = tries + 1 WHERE id = ?", number)
+
+    def written(self, number: int, article: str) -> None:
+        self._db.run("UPDATE proposals SET article = ? WHERE id = ?", article, number)
+
+    def remove(self, number: int) -> None:
+        self._db.run("DELETE FROM proposals WHERE id = ?", number)

@@ -1,0 +1,93 @@
+"""Takes forgotten lines out of the store. It reads every row, so it runs in a thread."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from neural_bridge.model import Labels
+from neural_bridge.store.database import Database, labels_of
+
+FORGOTTEN = "[forgotten]"
+_Lines = Callable[[str], list[str]]
+_TEXTS = {
+    "messages": ("text",),
+    "outbox": ("text", "progress"),
+    "parts": ("text",),
+    "cards": ("text", "details"),
+    "actions": ("request", "receipt"),
+    "steps": ("result",),
+    "grants": ("call",),
+    "entries": ("text",),
+    "proposals": ("slug", "summary", "evidence", "article"),
+    "schedules": ("text",),
+}
+_JSON = ("request", "result", "evidence")
+# What would go on with a hole in it is ended instead.
+_ENDINGS = {
+    "actions": (
+        "UPDATE cards SET state = 'rejected' WHERE state = 'waiting' "
+        "AND job = (SELECT job FROM actions WHERE rowid = ?)",
+        "UPDATE actions SET ok = 0, receipt = 'Withdrawn, since it held something to forget.' "
+        "WHERE rowid = ? AND ok IS NULL",
+    ),
+    "steps": (
+        "UPDATE jobs SET stopping = 1 WHERE state != 'done' AND workflow != '' AND id IN "
+        "(SELECT iif(workflow = '', parent, id) FROM jobs WHERE id = (SELECT job FROM steps WHERE rowid = ?))",
+    ),
+    **{table: (f"DELETE FROM {table} WHERE rowid = ?",) for table in ("grants", "proposals", "schedules")},
+}
+
+
+def find(path: Path, lines_in: _Lines) -> Iterator[tuple[str, str, Labels]]:
+    """Each line, with where it is and its labels. Cards and posts only repeat these."""
+    queries = {
+        "the store": "SELECT text, labels FROM messages m WHERE NOT EXISTS "
+        "(SELECT 1 FROM jobs WHERE message = m.seq AND workflow IN ('forget', 'recall'))",
+        "a schedule, which will be cancelled": "SELECT text, labels FROM schedules",
+        "a proposed concept": "SELECT summary || char(10) || article AS text, labels FROM proposals",
+    }
+    with closing(Database(path)) as database:
+        for where, sql in queries.items():
+            for row in database.run(sql):
+                yield from ((line, where, labels_of(row)) for line in lines_in(row["text"]))
+
+
+def scrub(path: Path, lines_in: _Lines) -> None:
+    with closing(Database(path)) as database:
+        found = [
+            (table, column, row[0])
+            for table, columns in _TEXTS.items()
+            for column in columns
+            for row in database.run(f"SELECT rowid, {column} FROM {table} WHERE {column} != ''")
+            if _without(row[1], column, lines_in) is not None
+        ]
+        # Apart from the search, so that other writers wait only for this.
+        with database.transaction():
+            for table, column, rowid in found:
+                text = database.value(f"SELECT {column} FROM {table} WHERE rowid = ?", rowid)
+                if text and (rest := _without(text, column, lines_in)) is not None:
+                    database.run(f"UPDATE OR REPLACE {table} SET {column} = ? WHERE rowid = ?", rest, rowid)
+                    for sql in _ENDINGS.get(table, ()):
+                        database.run(sql, rowid)
+        # The log has the pages as they were.
+        database.value("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _without(text: str, column: str, lines_in: _Lines) -> str | None:
+    """None if it holds nothing to forget."""
+
+    def cut(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: inner if key == "action" else cut(inner) for key, inner in value.items()}
+        if isinstance(value, list):
+            return list(map(cut, value))
+        if isinstance(value, str) and (doomed := set(lines_in(value))):
+            return "\n".join(FORGOTTEN if line in doomed else line for line in value.split("\n"))
+        return value
+
+    before = json.loads(text) if column in _JSON else text
+    if (after := cut(before)) == before:
+        return None
+    return json.dumps(after, ensure_ascii=False) if column in _JSON else str(after)

@@ -1,0 +1,28 @@
+"""What the daemon does by itself, when, and only if there is something to do."""
+
+from neural_bridge.actions.base import Services
+from neural_bridge.core.scheduler import Chore
+from neural_bridge.memory import honcho, voice
+
+TIMES = {
+    "flush": "*/5 * * * *",
+    "honcho": "*/5 * * * *",
+    "compile": "0 3 * * *",
+    "voice-profile": "30 3 * * *",
+    "digest": "0 9 * * *",
+    "lint": "0 18 * * SUN",
+}
+
+
+def chores(services: Services) -> list[Chore]:
+    home, settings, store, memory = services.home, services.settings, services.store, services.memory
+    honcho.start(settings.honcho, store)
+    needed = {
+        "flush": lambda: memory.flush.waiting(quiet_only=True) or memory.capture.is_behind(),
+        "honcho": lambda: honcho.is_behind(settings.honcho, store),
+        "compile": store.proposals.pending,
+        "voice-profile": lambda: settings.memory.voice_profile and voice.is_behind(store),
+        "digest": lambda: store.cards.for_digest() or settings.honcho.url,
+        "lint": lambda: any(home.concepts.glob("*.md")),
+    }
+    return [Chore(name, cron, needed[name]) for name, cron in TIMES.items()]
