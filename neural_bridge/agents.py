@@ -67,6 +67,10 @@ class Roster:
         self._bundled = _charters(BUNDLED_CHARTERS)
         self._loaded: dict[tuple[str, int, int], Agent | str] = {}
 
+    def under(self, config: Config) -> "Roster":
+        """The team as it would be with another config."""
+        return Roster(self._folder, config, **self._offers)
+
     def ids(self) -> list[str]:
         return list(self._entries())
 

@@ -119,6 +119,7 @@ class Memory(Schema):
     folders: Several[FolderEntry] = ()
     recall_characters: Annotated[int, Field(ge=0, le=50_000)] = 4_000
     model: ModelName = "sonnet"
+    semantic: bool = True
     voice_profile: bool = False
 
 

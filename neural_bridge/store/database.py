@@ -1,6 +1,5 @@
 """The connection, its transactions and the migrations."""
 
-import asyncio
 import fcntl
 import os
 import sqlite3
@@ -93,6 +92,8 @@ class Database:
 
     async def sync(self) -> None:
         """Put every commit so far beyond the reach of a power cut."""
+        import asyncio  # The plugin's hook imports this package, and has no time for it.
+
         await asyncio.to_thread(self._sync_log)
 
     def _sync_log(self) -> None:

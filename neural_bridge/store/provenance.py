@@ -5,10 +5,11 @@ from collections.abc import Iterable
 
 from neural_bridge.model import CLEAN, Labels
 from neural_bridge.store.database import Table, labels_of
-from neural_bridge.web import canonical
 
 
 def _digest(url: str) -> bytes:
+    from neural_bridge.web import canonical  # It loads asyncio, for which the plugin's hook has no time.
+
     return hashlib.sha256(canonical(url).encode(errors="replace")).digest()[:16]
 
 
