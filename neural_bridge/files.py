@@ -1,7 +1,6 @@
 """The labels of files: what their folders declare, and what the turns that wrote them had seen."""
 
 import asyncio
-import hashlib
 import os
 import re
 from functools import reduce
@@ -10,24 +9,33 @@ from pathlib import Path
 
 from neural_bridge.agents import Roster
 from neural_bridge.config import Settings
+from neural_bridge.folders import LARGEST_WRITTEN, Declared, content_name
 from neural_bridge.home import Home, folded
 from neural_bridge.model import CLEAN, OUTSIDE, PRIVATE, Conversation, Folder, Labels
 from neural_bridge.store.provenance import Provenance
 
-# No model writes a larger file.
-_LARGEST_WRITTEN = 2_000_000
 _LONGEST_PATH = 4096
 _NAME_END = re.compile(r"[:-]|$")
 
 
 def _digest(path: Path) -> str:
-    """A name for the file's content, by which it is known again after the owner moves or copies it."""
     try:
-        if path.is_file() and 0 < path.stat().st_size <= _LARGEST_WRITTEN:
-            return "sha256:" + hashlib.sha256(path.read_bytes()).hexdigest()
+        if path.is_file() and path.stat().st_size <= LARGEST_WRITTEN:
+            return content_name(path.read_bytes())
     except (OSError, ValueError):
         pass  # Not a file that a tool could have read.
     return ""
+
+
+def declared_folders(roster: Roster, settings: Settings) -> list[Folder]:
+    """What any agent's charter says of a folder holds for all of them."""
+    charters = [folder for agent in roster.agents() for folder in agent.folders]
+    return charters + [Folder(entry.path, entry.labels) for entry in settings.memory.folders]
+
+
+def all_declared(roster: Roster) -> bool:
+    """A charter that cannot be read may be the one that says what a folder holds."""
+    return len(roster.agents()) == len(roster.ids())
 
 
 class Files:
@@ -65,7 +73,7 @@ class Files:
     def holds_private(self, folder: Path) -> bool:
         """Whether anything private lies below it."""
         root = folded(folder)
-        inner = [labels for path, labels in self._folders() if root in path.parents]
+        inner = [labels for path, labels in self._folders().folders if root in path.parents]
         written = self._provenance.marked_under(str(root)).values()
         return any(labels.private for labels in (*inner, *written))
 
@@ -84,26 +92,10 @@ class Files:
         if content := await asyncio.to_thread(_digest, path):
             self._provenance.label(content, self._provenance.labels(str(folded(path))) or CLEAN)
 
-    def _folders(self) -> list[tuple[Path, Labels]]:
-        """What any agent's charter says of a folder holds for all of them."""
-        declared = [folder for agent in self._roster.agents() for folder in agent.folders]
-        declared += [Folder(entry.path, entry.labels) for entry in self._settings.memory.folders]
-        return [(folded(folder.path), folder.labels) for folder in declared]
+    def _folders(self) -> Declared:
+        return Declared(self._home, declared_folders(self._roster, self._settings))
 
     def _declared(self, *paths: Path) -> Labels:
-        folders, home, found = self._folders(), folded(self._home.root), CLEAN
-        for path in map(folded, paths):
-            around = [(folder, labels) for folder, labels in folders if path.is_relative_to(folder)]
-            if path.is_relative_to(home):
-                around = [(folder, labels) for folder, labels in around if not home.is_relative_to(folder)]
-            innermost = max((len(folder.parts) for folder, _ in around), default=0)
-            for folder, labels in around:
-                # A folder within a private one may be opened to the team. None within an outside one is ours.
-                found |= labels if len(folder.parts) == innermost else Labels(origin=labels.origin)
-        # A charter that cannot be read may be the one that says what this folder holds.
+        found = reduce(or_, map(self._folders().labels, paths), CLEAN)
         theirs = not all(path.is_relative_to(self._home.root) for path in paths)
-        return (
-            found | OUTSIDE | PRIVATE
-            if theirs and len(self._roster.agents()) < len(self._roster.ids())
-            else found
-        )
+        return found | OUTSIDE | PRIVATE if theirs and not all_declared(self._roster) else found

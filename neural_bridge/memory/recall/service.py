@@ -1,0 +1,146 @@
+"""Recall for the process that runs jobs. Searching and indexing have a thread each, so neither waits."""
+
+import asyncio
+import time
+from collections.abc import Callable, Set
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from neural_bridge.agents import Roster
+from neural_bridge.config import Settings
+from neural_bridge.errors import Fixable
+from neural_bridge.home import Home
+from neural_bridge.memory.recall.indexing import Indexer
+from neural_bridge.memory.recall.packing import Recalled
+from neural_bridge.memory.recall.query import worth_recalling
+from neural_bridge.memory.recall.reading import read_rules
+from neural_bridge.memory.recall.search import Searcher
+from neural_bridge.memory.recall.sources import Rules, rules_stamp
+from neural_bridge.store.recall import Failure, Missing, is_damage
+
+LOOK_SECONDS = 2.0
+"""Between two looks for edits by hand, unless there are so many files that it would cost too much."""
+_IDLE_SHARE = 0.005
+_PATIENCE = 0.3
+
+T = TypeVar("T")
+
+
+class Recall:
+    def __init__(self, home: Home, settings: Settings, roster: Roster) -> None:
+        self._home = home
+        self._read_rules = partial(read_rules, home, settings, roster)
+        self._rules = Rules(home)
+        self._searcher, self._indexer = Searcher(home), Indexer(home)
+        self._reader = ThreadPoolExecutor(1, "recall-search")
+        self._writer = ThreadPoolExecutor(1, "recall-index")
+        self._round: asyncio.Task[str] | None = None
+        self._damaged = False
+        self._looked_at = 0.0
+        self._look_cost = 0.0
+
+    async def search(
+        self,
+        query: str,
+        budget: int = 4000,
+        *,
+        private: bool,
+        outside: bool = False,
+        held: Set[str] = frozenset(),
+    ) -> Recalled:
+        """`held` has the entry keys and line digests to leave out."""
+        if not worth_recalling(query):
+            return Recalled()
+        held = frozenset(held)
+
+        def attempt() -> tuple[Recalled, bool]:
+            """What was found, and whether the index was fit for it."""
+            try:
+                rules = self._current_rules()
+                found = self._searcher.search(
+                    rules, query, budget, private=private, outside=outside, held=held
+                )
+            except Failure as failure:
+                if not is_damage(failure):
+                    raise Fixable(f"Cannot read recall's index: {failure}. Check the disk.") from failure
+                self._damaged |= not isinstance(failure, Missing)
+                return Recalled(), False
+            return found, not self._searcher.outdated
+
+        first = self._round is None
+        found, fit = await _on(self._reader, attempt)
+        if first or not fit:
+            await asyncio.wait([self._catching_up()], timeout=_PATIENCE)
+            found, _ = await _on(self._reader, attempt)
+        elif time.monotonic() - self._looked_at > LOOK_SECONDS:
+            self._catching_up()
+        return found
+
+    async def changed(self, *paths: Path) -> None:
+        """These have just been written, appended to or removed. They are searchable on return."""
+        await self._work_off([bytes(path) for path in paths])
+
+    async def keep_up(self, report: Callable[[str], None]) -> None:
+        """Follow the files until cancelled. Each round reports its problem, or "" if it has none."""
+        reported = None
+        while True:
+            if (problem := await asyncio.shield(self._catching_up())) != reported:
+                report(reported := problem)
+            await asyncio.sleep(max(LOOK_SECONDS, self._look_cost / _IDLE_SHARE))
+
+    async def purge(self) -> None:
+        """Catch up, and leave no trace of removed text in the index's files."""
+        await self._catch_up()
+        await _on(self._writer, self._indexer.scrub)
+        await self._catch_up()
+
+    async def close(self) -> None:
+        if self._round:
+            self._round.cancel()
+            await asyncio.wait([self._round])
+        for thread, close in ((self._reader, self._searcher.close), (self._writer, self._indexer.close)):
+            await _on(thread, close)
+            thread.shutdown(wait=False)
+
+    def _current_rules(self) -> Rules:
+        if self._rules.stamp != rules_stamp(self._home):
+            self._rules = Rules.saved(self._home) or self._read_rules()
+        return self._rules
+
+    def _catching_up(self) -> asyncio.Task[str]:
+        async def one_round() -> str:
+            try:
+                await self._catch_up()
+            except Fixable as problem:
+                return str(problem)
+            return " ".join(self._indexer.problems[:3])
+
+        if not self._round or self._round.done():
+            self._round = asyncio.create_task(one_round())
+        return self._round
+
+    async def _catch_up(self) -> None:
+        def survey() -> list[bytes]:
+            if self._damaged:
+                self._indexer.discard()
+                self._damaged = False
+            rules, began = self._current_rules(), time.thread_time()
+            stale = self._indexer.survey(rules)
+            self._looked_at, self._look_cost = time.monotonic(), time.thread_time() - began
+            if rules.complete and not Rules.saved(self._home):
+                with suppress(OSError):
+                    rules.save()
+            return stale
+
+        await self._work_off(await _on(self._writer, survey))
+
+    async def _work_off(self, paths: list[bytes]) -> None:
+        while paths:
+            await _on(self._writer, lambda: self._indexer.work_off(self._current_rules(), paths))
+
+
+async def _on(thread: ThreadPoolExecutor, work: Callable[[], T]) -> T:
+    return await asyncio.get_running_loop().run_in_executor(thread, work)

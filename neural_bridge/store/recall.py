@@ -1,0 +1,278 @@
+"""Recall's index: a cache, in a file of its own that several processes read and write."""
+
+import json
+import sqlite3
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from neural_bridge.model import CLEAN, Audience, Labels, Origin
+
+# Raise it with any change to the tables, or to how text is cut, made into terms or embedded.
+VERSION = 1
+_SCHEMA = f"""
+PRAGMA journal_mode = WAL;
+BEGIN;
+CREATE TABLE sources (
+    id INTEGER PRIMARY KEY, path BLOB UNIQUE, stamp TEXT, title TEXT, labels INT,
+    content TEXT, size INT, checksum INT, lines INT
+);
+-- An id's two low bits are the passage's labels, so that postings are filtered without a join.
+CREATE TABLE passages (
+    id INTEGER PRIMARY KEY, source INT, thread TEXT, number INT, day TEXT, digest TEXT,
+    about TEXT, terms TEXT, lines TEXT
+);
+CREATE INDEX places ON passages (source, thread, number);
+CREATE INDEX digests ON passages (digest);
+CREATE VIRTUAL TABLE postings USING fts5 (terms, content='', detail=none, columnsize=0, tokenize=ascii);
+CREATE TABLE totals (labels INTEGER PRIMARY KEY, passages INT);
+INSERT INTO totals VALUES (0, 0), (1, 0), (2, 0), (3, 0);
+CREATE TABLE vectors (digest TEXT PRIMARY KEY, vectors BLOB);
+CREATE TABLE marks (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
+INSERT INTO marks VALUES ('serial', 0), ('labelled', '');
+PRAGMA user_version = {VERSION};
+COMMIT;
+"""
+OUTSIDE_BIT, PRIVATE_BIT = 1, 2
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+_AMONG = "IN (SELECT value FROM json_each(?))"
+
+Failure = sqlite3.DatabaseError
+
+
+class Missing(Failure):
+    """There is no index of this version."""
+
+
+def is_damage(failure: Failure) -> bool:
+    """Whether a new index would mend it. A full disk, say, is not damage."""
+    return getattr(failure, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in _DAMAGE
+
+
+def bits(labels: Labels) -> int:
+    return labels.outside * OUTSIDE_BIT + labels.private * PRIVATE_BIT
+
+
+def labels_from(number: int) -> Labels:
+    return Labels(
+        Origin.OUTSIDE if number & OUTSIDE_BIT else Origin.OWNER,
+        Audience.PRIVATE if number & PRIVATE_BIT else Audience.TEAM,
+    )
+
+
+class Source(NamedTuple):
+    """A file as it was when it was indexed."""
+
+    path: bytes
+    stamp: str
+    title: str
+    labels: int
+    content: str
+    size: int
+    checksum: int
+    lines: int
+
+
+class Passage(NamedTuple):
+    """A few lines that follow each other in a thread: one conversation of a log, under one pair of labels."""
+
+    id: int
+    source: int
+    thread: str
+    number: int
+    day: str
+    digest: str
+    about: str
+    """The terms of its title, heading and date."""
+    terms: str
+    """Those of each line, on a line."""
+    lines: str
+
+
+def written(state: Path) -> dict[str, int]:
+    """The paths and contents that agents wrote in turns that were not clean."""
+    if not state.exists():
+        return {}
+    with closing(sqlite3.connect(f"{state.as_uri()}?mode=rw", uri=True)) as connection:
+        if not connection.execute("PRAGMA user_version").fetchone()[0]:
+            return {}
+        sql = "SELECT name, (labels LIKE 'outside %') * ? + (labels LIKE '% private') * ? FROM written"
+        return dict(connection.execute(f"{sql} WHERE labels != ?", (OUTSIDE_BIT, PRIVATE_BIT, CLEAN)))
+
+
+class Index:
+    """One thread's connection. It follows the file when that is deleted and made anew."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._open: sqlite3.Connection | None = None
+        self._inode = 0
+        self.generation = 0
+        """Goes up with each new connection."""
+
+    @property
+    def _db(self) -> sqlite3.Connection:
+        assert self._open
+        return self._open
+
+    def connect(self) -> None:
+        try:
+            inode = self.path.stat().st_ino
+        except FileNotFoundError:
+            self.close()
+            raise Missing from None
+        if not self._open or inode != self._inode:
+            self.close()
+            self._open = sqlite3.connect(f"{self.path.as_uri()}?mode=rw", uri=True, isolation_level=None)
+            self._inode, self.generation = inode, self.generation + 1
+            self._db.executescript("PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY")
+        if self._value("PRAGMA user_version") != VERSION:
+            raise Missing
+
+    def start_afresh(self) -> None:
+        self.close()
+        for suffix in ("", "-wal", "-shm"):
+            Path(f"{self.path}{suffix}").unlink(missing_ok=True)
+        with closing(sqlite3.connect(self.path, isolation_level=None)) as connection:
+            connection.executescript(_SCHEMA)
+        self.connect()
+
+    def close(self) -> None:
+        if self._open:
+            self._open.close()
+            self._open = None
+
+    @contextmanager
+    def transaction(self, *, write: bool = False) -> Iterator[None]:
+        self.connect()
+        self._db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        with self._db:
+            yield
+
+    def _value(self, sql: str, *values: object) -> int:
+        return int(self._db.execute(sql, values).fetchone()[0] or 0)
+
+    def _passages(self, rest: str, *values: object) -> list[Passage]:
+        return list(map(Passage._make, self._db.execute(f"SELECT p.* FROM {rest}", values)))
+
+    # Writing
+
+    def stamps(self) -> dict[bytes, str]:
+        return dict(self._db.execute("SELECT path, stamp FROM sources"))
+
+    def source(self, path: bytes) -> tuple[int, Source] | None:
+        row = self._db.execute("SELECT * FROM sources WHERE path = ?", (path,)).fetchone()
+        return (row[0], Source._make(row[1:])) if row else None
+
+    def all_sources(self) -> Iterator[Source]:
+        return (Source._make(row[1:]) for row in self._db.execute("SELECT * FROM sources"))
+
+    def put_source(self, number: int | None, source: Source) -> int:
+        sql = "INSERT OR REPLACE INTO sources VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        return self._db.execute(sql, (number, *source)).lastrowid or 0
+
+    def remove_source(self, number: int) -> None:
+        for passage in self._passages("passages p WHERE source = ? ORDER BY id", number):
+            self.remove(passage)
+        self._db.execute("DELETE FROM sources WHERE id = ?", (number,))
+
+    def outdate(self, paths: Sequence[bytes]) -> None:
+        self._db.executemany("UPDATE sources SET stamp = '' WHERE path = ?", [(path,) for path in paths])
+
+    def last_of(self, source: int, thread: str) -> Passage | None:
+        rest = "passages p WHERE source = ? AND thread = ? ORDER BY number DESC LIMIT 1"
+        return next(iter(self._passages(rest, source, thread)), None)
+
+    def add(self, passage: Passage, labels: int) -> None:
+        # Never reused, so that whoever follows the passages need only remember the last id.
+        self._db.execute("UPDATE marks SET value = value + 1 WHERE name = 'serial'")
+        number = self.serial() * 4 + labels
+        self._db.execute("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (number, *passage[1:]))
+        sql = "INSERT INTO postings (rowid, terms) VALUES (?, ?)"
+        self._db.execute(sql, (number, f"{passage.about} {passage.terms}"))
+        self._db.execute("UPDATE totals SET passages = passages + 1 WHERE labels = ?", (labels,))
+
+    def remove(self, passage: Passage) -> None:
+        self._db.execute("DELETE FROM passages WHERE id = ?", (passage.id,))
+        sql = "INSERT INTO postings (postings, rowid, terms) VALUES ('delete', ?, ?)"
+        self._db.execute(sql, (passage.id, f"{passage.about} {passage.terms}"))
+        self._db.execute("UPDATE totals SET passages = passages - 1 WHERE labels = ?", (passage.id & 3,))
+
+    def serial(self) -> int:
+        return self._value("SELECT value FROM marks WHERE name = 'serial'")
+
+    def labelled_by(self) -> str:
+        return str(self._db.execute("SELECT value FROM marks WHERE name = 'labelled'").fetchone()[0])
+
+    def mark_labelled(self, by: str) -> None:
+        self._db.execute("UPDATE marks SET value = ? WHERE name = 'labelled'", (by,))
+
+    def drop_unused_vectors(self) -> None:
+        self._db.execute("DELETE FROM vectors WHERE digest NOT IN (SELECT digest FROM passages)")
+
+    def scrub(self) -> bool:
+        """Leave nothing of what was removed. False if a reader kept the old log from being emptied."""
+        with self.transaction(write=True):
+            self.drop_unused_vectors()
+            # FTS5 keeps a removed term, as a tombstone or as a key to a page, until it is written anew.
+            self._db.execute("INSERT INTO postings (postings) VALUES ('delete-all')")
+            self._db.execute(
+                "INSERT INTO postings (rowid, terms) SELECT id, about || ' ' || terms FROM passages"
+            )
+        self._db.execute("VACUUM")
+        return not self._value("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    # Searching. `hidden` has the bits of the labels to leave out.
+
+    def total(self, hidden: int) -> int:
+        return self._value("SELECT sum(passages) FROM totals WHERE labels & ? = 0", hidden)
+
+    def frequency(self, term: str, hidden: int) -> int:
+        sql = "SELECT count(*) FROM postings WHERE postings MATCH ? AND rowid & ? = 0"
+        return self._value(sql, f'"{term}"', hidden)
+
+    def matching(
+        self, weights: Mapping[str, float], hidden: int, required: int, limit: int
+    ) -> list[tuple[int, float, str]]:
+        """The id, the weight of terms held and the day of the passages that hold most."""
+        sql = """
+            SELECT best.id, weight, day FROM (
+                SELECT postings.rowid AS id, sum(term.value) AS weight
+                FROM json_each(?) term CROSS JOIN postings
+                WHERE postings MATCH '"' || term.key || '"' AND postings.rowid & ? = ?
+                GROUP BY 1 ORDER BY 2 DESC, 1 DESC LIMIT ?
+            ) best CROSS JOIN passages USING (id) ORDER BY 2 DESC, 3 DESC, 1 DESC"""
+        values = (json.dumps(weights, ensure_ascii=False), hidden | required, required, limit)
+        return self._db.execute(sql, values).fetchall()
+
+    def passages(self, ids: Collection[int]) -> list[Passage]:
+        return self._passages(f"passages p WHERE id {_AMONG}", json.dumps(list(ids)))
+
+    def beside(self, ids: Collection[int]) -> list[int]:
+        """The passages just before and after these."""
+        sql = f"""SELECT p.id FROM passages o JOIN passages p USING (source, thread)
+            WHERE o.id {_AMONG} AND p.number IN (o.number - 1, o.number + 1)"""
+        return [row[0] for row in self._db.execute(sql, (json.dumps(list(ids)),))]
+
+    def sources(self, ids: Collection[int]) -> dict[int, Source]:
+        rows = self._db.execute(f"SELECT * FROM sources WHERE id {_AMONG}", (json.dumps(list(ids)),))
+        return {row[0]: Source._make(row[1:]) for row in rows}
+
+    # Vectors are kept by a passage's text, so that they outlast a move, a new label or an edit elsewhere.
+
+    def count_unembedded(self, after: int) -> int:
+        sql = "SELECT count(*) FROM passages WHERE id > ? AND digest NOT IN (SELECT digest FROM vectors)"
+        return self._value(sql, after)
+
+    def after(self, last: int, limit: int) -> list[Passage]:
+        return self._passages("passages p WHERE id > ? ORDER BY id LIMIT ?", last, limit)
+
+    def vectors(self, ids: Collection[int]) -> dict[int, bytes]:
+        sql = f"SELECT id, vectors FROM passages JOIN vectors USING (digest) WHERE id {_AMONG}"
+        return dict(self._db.execute(sql, (json.dumps(list(ids)),)))
+
+    def put_vectors(self, passage: int, vectors: bytes) -> None:
+        """Nothing is kept of a passage that has been removed meanwhile."""
+        sql = "INSERT OR IGNORE INTO vectors SELECT digest, ? FROM passages WHERE id = ?"
+        self._db.execute(sql, (vectors, passage))
