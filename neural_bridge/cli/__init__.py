@@ -8,6 +8,7 @@ import traceback
 import typer
 
 from neural_bridge.cli import daemon, memory, status, talk, team, trust
+from neural_bridge.cli import daemon, recall, status, talk, team, trust
 from neural_bridge.errors import Fixable
 from neural_bridge.redaction import learn_environment, redact
 
@@ -25,6 +26,7 @@ app.command()(memory.flush)
 app.command("compile")(memory.compile_concepts)
 app.command()(memory.lint)
 app.command()(memory.forget)
+app.command(context_settings={"ignore_unknown_options": True})(recall.recall)
 app.command()(trust.review)
 app.command()(trust.audit)
 app.command()(team.login)
