@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,6 +55,7 @@ class Home:
                 folder.mkdir(exist_ok=True)
             if not home.database.exists():
                 home._add_starters()
+            home._sign()
         except OSError as error:
             raise Fixable(
                 f"Cannot use {home.root} as the home: {error.strerror}. "
@@ -67,6 +69,12 @@ class Home:
             if not target.exists():
                 target.parent.mkdir(exist_ok=True)
                 shutil.copyfile(source, target)
+
+    def _sign(self) -> None:
+        """Tell the plugin's hooks where this program is. A clone's is on nobody's PATH."""
+        path, text = self.run / "program", f"{sys.executable}\n{_PACKAGE}\n"
+        if not path.exists() or path.read_bytes() != os.fsencode(text):
+            replace_text(path, text)
 
     @property
     def config(self) -> Path:
