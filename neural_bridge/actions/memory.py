@@ -30,9 +30,7 @@ class ProposeConcept(Request):
     body: Annotated[str, Field(min_length=1, max_length=LONGEST_ARTICLE, description="the whole article")]
     quotes: Annotated[
         list[str],
-        Field(
-            min_length=1, max_length=8, description="list; exact words from recent chat or the article"
-        ),
+        Field(min_length=1, max_length=8, description="list; exact words from recent chat or the article"),
     ]
 
     @property

@@ -84,10 +84,7 @@ class Remind(Request):
         times = [now]
         for _ in range(8):
             times.append(next_time(self.cron, times[-1], owner))
-        if (
-            min(later - earlier for earlier, later in pairwise(times[1:]))
-            < self.shortest_gap
-        ):
+        if min(later - earlier for earlier, later in pairwise(times[1:])) < self.shortest_gap:
             raise Fixable(f"It may repeat at most every {self.shortest_gap // 60} minutes.")
         return times[1]
 

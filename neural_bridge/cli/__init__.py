@@ -7,8 +7,7 @@ import traceback
 
 import typer
 
-from neural_bridge.cli import daemon, memory, status, talk, team, trust
-from neural_bridge.cli import daemon, recall, status, talk, team, trust
+from neural_bridge.cli import daemon, memory, recall, status, talk, team, trust
 from neural_bridge.errors import Fixable
 from neural_bridge.redaction import learn_environment, redact
 

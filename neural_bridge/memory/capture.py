@@ -68,7 +68,7 @@ class Capture:
         return Entry(entry.key, time, entry.speaker, entry.labels, entry.conversation.key, entry.text)
 
     def _has_spool(self) -> bool:
-        return self._home.spool.is_dir() and any(self._home.spool.iterdir())
+        return any(self._home.spool.glob("[!.]*.json"))
 
     async def _take_spool(self) -> None:
         for path, messages in await asyncio.to_thread(list, spooled(self._home)) if self._has_spool() else ():

@@ -69,7 +69,8 @@ class Entries(Table):
             Captured(
                 *(row["seq"], row["key"], row["agent"], Conversation.from_key(row["conversation"])),
                 *(row["speaker"], labels_of(row), row["at"]),
-                text=row["text"] or "", log=row["log"] or "",
+                text=row["text"] or "",
+                log=row["log"] or "",
             )
             for row in self._db.rows(f"SELECT * FROM entries WHERE {condition}", *values)
         ]

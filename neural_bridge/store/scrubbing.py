@@ -34,7 +34,8 @@ _ENDINGS = {
     ),
     "steps": (
         "UPDATE jobs SET stopping = 1 WHERE state != 'done' AND workflow != '' AND id IN "
-        "(SELECT iif(workflow = '', parent, id) FROM jobs WHERE id = (SELECT job FROM steps WHERE rowid = ?))",
+        "(SELECT iif(workflow = '', parent, id) FROM jobs "
+        "WHERE id = (SELECT job FROM steps WHERE rowid = ?))",
     ),
     **{table: (f"DELETE FROM {table} WHERE rowid = ?",) for table in ("grants", "proposals", "schedules")},
 }
