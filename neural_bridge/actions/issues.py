@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, ClassVar, Self
-from urllib.parse import quote
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from neural_bridge.actions.base import Context, Request, Tap
 from neural_bridge.errors import Fixable
-from neural_bridge.github.client import Client, NotFound
+from neural_bridge.github import board
+from neural_bridge.github.client import Client
 from neural_bridge.github.writing import MAX_BODY, create_once, repeatable
 from neural_bridge.markdown import literal
 from neural_bridge.model import Labels, Receipt
-from neural_bridge.schema import Several
+from neural_bridge.schema import Several, one_of
 
 
 def _number(value: object) -> object:
@@ -145,15 +145,31 @@ class RemoveLabel(_OnIssue):
         absent = _absent(self.labels, issue["labels"])
         present = [name for name in self.labels if name not in absent]
         for name in present:
-            try:
-                await repeatable(context.github, "DELETE", f"{self.path(context)}/labels/{quote(name, '')}")
-            except NotFound:
-                # Either a try whose answer was lost has removed it, or this login may not.
-                if not _absent([name], (await self.fetch(context))["labels"]):
-                    raise
+            await board.take_off(context.github, self.path(context), name)
         said = [f"Removed {_names(present)} from #{self.issue_number}"] if present else []
         said += [f"#{self.issue_number} does not have {_names(absent)}"] if absent else []
         return Receipt(True, "\n".join([*said, issue["html_url"]]))
+
+
+class MoveIssue(_OnIssue):
+    """Set an issue's one state label, and move its project card."""
+
+    state: Annotated[str, one_of(*board.STATES), Field(description="|".join(board.STATES))]
+
+    @property
+    def aim(self) -> str:
+        return f"move #{self.issue_number} to {self.state}"
+
+    async def run(self, context: Context) -> Receipt:
+        github, number, issue = context.github, self.issue_number, await self.fetch(context)
+        repo, text = github.repo(self.repo), f"Moved #{number} to {self.state}"
+        await board.set_state(github, repo, number, self.state)
+        try:
+            if github.project:
+                text += f", and its card to {await board.move_card(github, repo, issue, self.state)}"
+        except Fixable as error:
+            return Receipt(False, f"Labelled #{number} {self.state}, but its card is not confirmed. {error}")
+        return Receipt(True, f"{text}\n{issue['html_url']}")
 
 
 class CloseIssue(_OnIssue):

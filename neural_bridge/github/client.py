@@ -7,6 +7,7 @@ import shutil
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -29,13 +30,20 @@ class NotFound(Fixable):
     """GitHub says the same of what is missing and of what this login may not see."""
 
 
+class Invalid(Fixable):
+    """GitHub understood, and said no. It says this of what exists already, too."""
+
+
 class RateLimited(Retryable):
     """Refused outright, so it had no effect."""
 
 
 class Client:
-    def __init__(self, repos: Sequence[str], config_problem: str | None, children: Children) -> None:
+    def __init__(
+        self, repos: Sequence[str], config_problem: str | None, children: Children, project: str = ""
+    ) -> None:
         self.repos = repos
+        self.project = project
         self._config_problem = config_problem
         self._children = children
         self._login: str | None = None
@@ -80,6 +88,25 @@ class Client:
             return json.loads(text)
         except ValueError as error:
             raise Retryable("GitHub's answer was cut short.") from error
+
+    async def graphql(self, query: str, variables: Mapping[str, Any]) -> Any:
+        stdin = json.dumps({"query": query, "variables": variables}).encode()
+        async with self._writing:
+            result = await self._gh("graphql", "--input", "-", stdin=stdin)
+        # Its refusals come with status 200, for which gh exits with 1.
+        status, text = _response(replace(result, code=0) if result.stdout else result)
+        try:
+            answer = json.loads(text)
+        except ValueError as error:
+            raise Retryable(f"GitHub's answer ({status}) was cut short.") from error
+        match answer.get("errors"):
+            case [{"type": "RATE_LIMITED" | "RATE_LIMIT"}, *_]:
+                raise RateLimited("GitHub's rate limit is reached.", after=60)
+            case [{"type": "INSUFFICIENT_SCOPES"}, *_]:
+                raise Fixable("gh's login may not use projects. Run `gh auth refresh -s project`.")
+            case [{"message": message}, *_]:
+                raise Fixable(f"GitHub says: {literal(message)}")
+        return answer["data"]
 
     async def get(self, path: str, **query: str | int) -> Any:
         return await self.call("GET", f"{path}?{urlencode(query)}" if query else path)
@@ -143,7 +170,7 @@ def _refusal(status: int, headers: Mapping[str, str], reason: str) -> Exception:
         return RateLimited(f"GitHub's rate limit is reached for another {wait:.0f} seconds.", after=wait)
     if status == 404:
         return NotFound(f"GitHub says: {reason}. Check the number, the repository and `gh auth status`.")
-    return Fixable(f"GitHub refused ({status}): {reason}")
+    return (Invalid if status == 422 else Fixable)(f"GitHub refused ({status}): {reason}")
 
 
 def _reason(body: str) -> str:

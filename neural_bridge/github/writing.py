@@ -71,7 +71,7 @@ async def create_once(client: Client, action: Action, path: str, fields: Mapping
         return created
 
     try:
-        return await _persist(post)
+        return await persist(post)
     except Fixable as failure:
         try:
             found = await settle()
@@ -84,10 +84,11 @@ async def create_once(client: Client, action: Action, path: str, fields: Mapping
 
 async def repeatable(client: Client, method: str, path: str, body: Mapping[str, Any] | None = None) -> Any:
     """A request that does no harm if it lands twice."""
-    return await _persist(lambda: client.call(method, path, body), writes=method != "GET")
+    return await persist(lambda: client.call(method, path, body), writes=method != "GET")
 
 
-async def _persist(attempt: Callable[[], Awaitable[_Result]], *, writes: bool = False) -> _Result:
+async def persist(attempt: Callable[[], Awaitable[_Result]], *, writes: bool = False) -> _Result:
+    """Try a few times, and then raise Fixable."""
     tries, doubt = 0, False
     while True:
         try:

@@ -1,4 +1,4 @@
-"""GitHub's REST API for issues, on loopback, for the real `gh api`.
+"""GitHub's API for issues, labels and projects, on loopback, for the real `gh api`.
 
 gh speaks plain HTTP to github.localhost alone, and HTTP_PROXY brings those requests here.
 Nothing is ever forwarded: a request for any other host is refused.
@@ -7,12 +7,14 @@ Nothing is ever forwarded: a request for any other host is refused.
 import itertools
 import json
 import math
+import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from aiohttp import web
 
 from tests.standins.faults import Faults
+from tests.standins.github_projects import Project
 
 HOST = "github.localhost"
 API_HOST = f"api.{HOST}"
@@ -74,6 +76,10 @@ class Issue:
     def url(self):
         return f"https://github.com/{self.repo}/{'issues' if self.diff is None else 'pull'}/{self.number}"
 
+    @property
+    def node_id(self):
+        return f"I_{self.id}"
+
     def labels_json(self):
         return [{"name": name, "color": "ededed", "description": None} for name in self.labels]
 
@@ -81,6 +87,7 @@ class Issue:
         api = f"http://{API_HOST}/repos/{self.repo}"
         data = shared_json(self) | {
             "url": f"{api}/issues/{self.number}",
+            "node_id": self.node_id,
             "number": self.number,
             "title": self.title,
             "labels": self.labels_json(),
@@ -217,7 +224,9 @@ class GitHub(Faults):
         self.push_access = True
         self.public = set()
         self._issues = {NOTES: [], SITE: []}
-        self._spellings = {}
+        self.scopes = {"repo", "project"}
+        self.project = Project()
+        self._labels = {}
         self._ids = itertools.count(1001)
         self._runner = None
 
@@ -230,6 +239,9 @@ class GitHub(Faults):
             [
                 web.get("/user", self._get_user),
                 web.get(repo, self._get_repo),
+                web.post("/graphql", self._graphql),
+                web.get(repo + "/labels/{label:[^/]+}", self._get_label),
+                web.post(repo + "/labels", self._create_label),
                 web.get(repo + "/issues", self._list_issues),
                 web.post(repo + "/issues", self._create_issue),
                 web.get(issue, self._get_issue),
@@ -276,9 +288,16 @@ class GitHub(Faults):
         issue.updated_at = comment.created_at
         return comment
 
-    def _set_labels(self, issue, names):
+    def label(self, name, repo=NOTES):
+        return self._labels.get((repo, name.lower()))
+
+    def _add_label(self, repo, name, color="ededed", description=None):
         """Label names ignore case, and a repository keeps the first spelling it saw."""
-        spelled = (self._spellings.setdefault((issue.repo, name.lower()), name) for name in names)
+        label = {"name": name, "color": color, "description": description}
+        return self._labels.setdefault((repo, name.lower()), label)
+
+    def _set_labels(self, issue, names):
+        spelled = (self._add_label(issue.repo, name)["name"] for name in names)
         issue.labels = list(dict.fromkeys(spelled))
         issue.updated_at = now()
 
@@ -337,6 +356,27 @@ class GitHub(Faults):
                 "permissions": rights | {"pull": True},
             }
         )
+
+    async def _graphql(self, request):
+        nodes = {issue.node_id for issues in self._issues.values() for issue in issues}
+        return reply(self.project.answer(await read_json(request), OWNER, nodes, self.scopes))
+
+    async def _get_label(self, request):
+        if not (label := self.label(request.match_info["label"], self._repo(request))):
+            raise Refusal(404, "Not Found")
+        return reply(label)
+
+    async def _create_label(self, request):
+        repo, data = self._repo(request), await read_json(request)
+        if not self.push_access:
+            raise Refusal(404, "Not Found")
+        name = checked_text(data.get("name"), "Label", "name", MAX_LABEL)
+        description = checked_text(data.get("description"), "Label", "description", 100, required=False)
+        if not re.fullmatch("[0-9a-fA-F]{6}", color := data.get("color", "ededed")):
+            raise invalid("Label", "color")
+        if self.label(name, repo):
+            raise invalid("Label", "name", "already_exists")
+        return reply(self._add_label(repo, name, color, description), 201)
 
     async def _list_issues(self, request):
         issues = self._issues[self._repo(request)]
