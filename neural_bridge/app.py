@@ -196,7 +196,9 @@ class Hub:
         store, roster, settings = self.store, self.roster, self.config.settings
         children = Children(store.children)
         children.reap_orphans()
-        github = Client(settings.github.repos, self.config.problems.get("github"), children)
+        github = Client(
+            settings.github.repos, self.config.problems.get("github"), children, settings.github.project
+        )
         lookups = [
             reading.lookup(github, store.provenance, settings),
             stubs.lookup(store),

@@ -17,12 +17,22 @@ from neural_bridge.model import TO_OWNER, Audience, Conversation, Labels, Origin
 from neural_bridge.schema import Document, Schema, Several, choose, one_of, read_text
 
 _REPO = re.compile(r"(?:https://github\.com/)?([\w-]+/(?!\.+$)[\w.-]+?)(?:\.git)?/?", re.ASCII)
+_PROJECT = re.compile(
+    r"(?:https://github\.com/(?:users|orgs)/)?(?:([\w-]+)/(?:projects/)?)?(\d{1,9})(?:[/?].*)?", re.ASCII
+)
 
 
 def _repo(text: str) -> str:
     if not (match := _REPO.fullmatch(text)):
         raise ValueError(f"`{text}` is not a repository. Write it as owner/name.")
     return match[1]
+
+
+def _project(text: str) -> str:
+    """As owner/number, or the number alone for a project of the repository's owner."""
+    if not (match := _PROJECT.fullmatch(text)):
+        raise ValueError(f"`{text}` is not a project. Give its URL, or write it as owner/number.")
+    return "/".join(filter(None, match.groups()))
 
 
 def _zone(name: str) -> str:
@@ -113,6 +123,7 @@ class Voice(Schema):
 
 class GitHub(Schema):
     repos: Several[Annotated[str, AfterValidator(_repo)]] = ()
+    project: Annotated[str, AfterValidator(_project)] = ""
 
 
 class Memory(Schema):

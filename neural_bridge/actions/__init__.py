@@ -15,6 +15,7 @@ ACTIONS: dict[str, type[Request]] = {
     "comment": issues.Comment,
     "add_label": issues.AddLabel,
     "remove_label": issues.RemoveLabel,
+    "move_issue": issues.MoveIssue,
     "close_issue": issues.CloseIssue,
     "attach_file": attach.AttachFile,
     "remind": schedule.Remind,
