@@ -28,8 +28,8 @@ def _label(name: str) -> str:
     return name
 
 
-_Title = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=256)]
-_Text = Annotated[str, Field(max_length=MAX_BODY)]
+Title = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=256)]
+Text = Annotated[str, Field(max_length=MAX_BODY)]
 _Label = Annotated[str, StringConstraints(strip_whitespace=True, max_length=50), AfterValidator(_label)]
 _Labels = Annotated[Several[_Label], Field(max_length=20, description="list")]
 
@@ -43,7 +43,7 @@ def _absent(wanted: Iterable[str], labels: Iterable[Mapping[str, Any]]) -> list[
     return [name for name in wanted if name.casefold() not in present]
 
 
-class _InRepo(Request):
+class InRepo(Request):
     tap: ClassVar[Tap] = Tap.IF_OUTSIDE
 
     repo: str | None = None
@@ -59,7 +59,7 @@ class _InRepo(Request):
         return f"repos/{context.github.repo(self.repo)}/issues"
 
 
-class _OnIssue(_InRepo):
+class _OnIssue(InRepo):
     issue_number: Annotated[int, BeforeValidator(_number), Field(gt=0, lt=2**31)]
 
     def path(self, context: Context) -> str:
@@ -75,11 +75,11 @@ class _OnIssue(_InRepo):
         return comment
 
 
-class CreateIssue(_InRepo):
+class CreateIssue(InRepo):
     """File a GitHub issue."""
 
-    title: _Title
-    body: _Text
+    title: Title
+    body: Text
     labels: _Labels = ()
 
     @property
@@ -99,7 +99,7 @@ class CreateIssue(_InRepo):
 class Comment(_OnIssue):
     """Comment on an issue or a pull request."""
 
-    body: Annotated[_Text, Field(pattern=r"\S")]
+    body: Annotated[Text, Field(pattern=r"\S")]
 
     @property
     def aim(self) -> str:
@@ -175,7 +175,7 @@ class MoveIssue(_OnIssue):
 class CloseIssue(_OnIssue):
     """Close an issue."""
 
-    comment: _Text = ""
+    comment: Text = ""
 
     @property
     def aim(self) -> str:

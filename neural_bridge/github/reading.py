@@ -1,14 +1,16 @@
-"""The `github` lookup: issues, their comments and pull-request diffs, as labelled text for a model."""
+"""The `github` lookup: issues, their comments, pull-request diffs and files, as labelled text for a model."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import reduce
 from operator import or_
+from pathlib import PurePosixPath
 from typing import Any
 
 from neural_bridge.config import Settings
 from neural_bridge.errors import Fixable
 from neural_bridge.github.client import Client
+from neural_bridge.github.trees import Snapshot
 from neural_bridge.github.writing import MARKER
 from neural_bridge.model import CLEAN, OUTSIDE, Conversation, Labels, Lookup, Prompt, Reading
 from neural_bridge.store.provenance import Provenance
@@ -19,7 +21,8 @@ _ISSUES_A_PAGE = 50
 _SCHEMA = {
     "type": "object",
     "properties": {
-        "read": {"enum": ["list", "issue", "diff"]},
+        "read": {"enum": ["list", "issue", "diff", "file"]},
+        "path": {"type": "string"},
         "number": {"type": "integer", "minimum": 1},
         "repo": {"type": "string"},
         "state": {"enum": ["open", "closed", "all"]},
@@ -34,7 +37,8 @@ _SCHEMA = {
 def lookup(client: Client, provenance: Provenance, settings: Settings) -> Lookup:
     description = (
         "Read GitHub. list: issues and pull requests, newest first (by state and comma-separated labels). "
-        "issue: one issue or pull request with its comments. diff: a pull request's changes."
+        "issue: one issue or pull request with its comments. diff: a pull request's changes. "
+        "file: a file or a folder on the default branch."
     )
     return Lookup(NAME, description, _SCHEMA, _Reader(client, provenance, settings).read)
 
@@ -58,14 +62,20 @@ class _Reader:
                 f"\n\n[There may be more: ask for page {page + 1}.]" if len(items) == _ISSUES_A_PAGE else ""
             )
             return replace(listed, text=(listed.text or "Nothing found.") + more)
+        if arguments["read"] == "file":
+            return (await self._file(repo, arguments.get("path", ""))).page(page)
         if "number" not in arguments:
             raise Fixable("Give the `number` to read.")
         number = int(arguments["number"])
+        issue = await self._client.get(f"repos/{repo}/issues/{number}")
         if arguments["read"] == "diff":
+            heading = await self._labelled(repo, where, [(issue, "")], "")
+            if heading.text:  # Which says why it is withheld.
+                return heading
             # Whoever opened it, a pull request can carry anyone's commits.
             diff = await self._client.diff(repo, number)
-            return Reading(diff, OUTSIDE, verbatim=diff).page(page)
-        issue = await self._client.get(f"repos/{repo}/issues/{number}")
+            verbatim = "" if MARKER.search(issue["body"] or "") else diff
+            return Reading(diff, heading.labels | OUTSIDE, verbatim).page(page)
         parts = [(issue, f"{_headline(issue)}\n{issue['html_url']}\n\n{issue['body'] or '(no description)'}")]
         if issue["comments"]:
             async for comment in self._client.each(f"repos/{repo}/issues/{number}/comments"):
@@ -73,6 +83,16 @@ class _Reader:
                     (comment, f"--- {_author(comment)}, {comment['created_at'][:10]}\n{comment['body']}")
                 )
         return (await self._labelled(repo, where, parts, "\n\n")).page(page)
+
+    async def _file(self, repo: str, path: str) -> Reading:
+        """Anyone may have written it, a model of ours too."""
+        snapshot = await Snapshot.of_default_branch(self._client, repo)
+        if not (entry := await snapshot.entry(str(PurePosixPath("/", path)))):
+            raise Fixable("There is no such file on the default branch.")
+        if entry["type"] != "tree":
+            return Reading((await snapshot.text(path, entry)).removeprefix("\ufeff"), OUTSIDE)
+        listing = await snapshot.listing(entry)
+        return Reading("\n".join(name + "/" * (listing[name]["type"] == "tree") for name in listing), OUTSIDE)
 
     async def _labelled(
         self, repo: str, where: Conversation, parts: list[tuple[dict[str, Any], str]], gap: str

@@ -1,4 +1,4 @@
-"""Writes to issues that happen at most once, even when a response is lost or the process dies."""
+"""Writes that happen at most once, even when a response is lost or the process dies."""
 
 import asyncio
 import re
@@ -32,29 +32,41 @@ def marker(action: Action) -> str:
     return f"<!-- neural-bridge:{action.key} -->"
 
 
-async def create_once(client: Client, action: Action, path: str, fields: Mapping[str, Any]) -> dict[str, Any]:
-    """POST an issue or a comment. After any doubt, look for its hidden marker before posting again."""
+async def find_marked(
+    client: Client, action: Action, path: str, query: Mapping[str, str]
+) -> dict[str, Any] | None:
+    async for item in client.each(path, **query):
+        if marker(action) in (item["body"] or ""):
+            return item
+    return None
+
+
+async def create_once(
+    client: Client,
+    action: Action,
+    path: str,
+    fields: Mapping[str, Any],
+    among: Mapping[str, str] | None = None,
+) -> dict[str, Any]:
+    """POST something with a body. After any doubt, look for its hidden marker before posting again.
+
+    It looks at what has changed lately or, for a list that cannot tell, at what `among` selects.
+    """
     since = datetime.fromtimestamp((action.started_at or time.time()) - _CLOCK_SKEW, UTC)
-    query = {"since": since.strftime("%Y-%m-%dT%H:%M:%SZ")}
+    query = dict(among or {"since": since.strftime("%Y-%m-%dT%H:%M:%SZ")})
     if path.endswith("/issues"):
         query["state"] = "all"
     # When a request that may have taken effect was last in flight.
     doubt_since = time.monotonic() if action.started_at else None
 
-    async def look() -> dict[str, Any] | None:
-        async for item in client.each(path, **query):
-            if marker(action) in (item["body"] or ""):
-                return item
-        return None
-
     async def settle() -> dict[str, Any] | None:
         nonlocal doubt_since
         if doubt_since is None:
             return None
-        if found := await look():
+        if found := await find_marked(client, action, path, query):
             return found
         await asyncio.sleep(doubt_since + SETTLE_SECONDS - time.monotonic())
-        if not (found := await look()):
+        if not (found := await find_marked(client, action, path, query)):
             doubt_since = None
         return found
 

@@ -1,12 +1,10 @@
-"""GitHub's API for issues, labels and projects, on loopback, for the real `gh api`.
+"""GitHub's API for issues, pull requests and projects, on loopback, for the real `gh api`.
 
 gh speaks plain HTTP to github.localhost alone, and HTTP_PROXY brings those requests here.
 Nothing is ever forwarded: a request for any other host is refused.
 """
 
 import itertools
-import json
-import math
 import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -14,19 +12,30 @@ from datetime import UTC, datetime
 from aiohttp import web
 
 from tests.standins.faults import Faults
+from tests.standins.github_git import Git
 from tests.standins.github_projects import Project
+from tests.standins.github_pulls import Pulls
+from tests.standins.github_rules import (
+    API_HOST,
+    HOST,
+    MAX_BODY,
+    MAX_LABEL,
+    MAX_TITLE,
+    Refusal,
+    checked_choice,
+    checked_labels,
+    checked_text,
+    invalid,
+    page_of,
+    read_json,
+    reply,
+    updated_since,
+)
 
-HOST = "github.localhost"
-API_HOST = f"api.{HOST}"
 TOKEN = "dummy-github-token"
 OWNER = "owner"
 NOTES = "owner/notes"
 SITE = "owner/site"
-
-MAX_TITLE = 256
-MAX_BODY = 65_536
-MAX_LABEL = 50
-MAX_PER_PAGE = 100
 
 SORT_KEYS = {
     "created": lambda issue: (issue.created_at, issue.number),
@@ -65,6 +74,9 @@ class Issue:
     labels: list[str]
     author: str
     diff: str | None = None
+    head: str | None = None
+    base: str = "main"
+    draft: bool = False
     state: str = "open"
     state_reason: str | None = None
     comments: list[Comment] = field(default_factory=list)
@@ -122,99 +134,7 @@ def shared_json(item):
     }
 
 
-def reply(data, status=200, headers=None):
-    text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
-    return web.json_response(text=text, status=status, headers=headers)
-
-
-class Refusal(Exception):
-    def __init__(self, status, message, **details):
-        super().__init__(message)
-        self.response = reply(
-            {
-                "message": message,
-                **details,
-                "documentation_url": "https://docs.github.com/rest",
-                "status": str(status),
-            },
-            status,
-        )
-
-
-def invalid(resource, name, code="invalid", **details):
-    error = {"resource": resource, "code": code, "field": name, **details}
-    return Refusal(422, "Validation Failed", errors=[error])
-
-
-def checked_text(value, resource, name, limit, required=True):
-    if not isinstance(value, str | None):
-        raise Refusal(422, f"Invalid request.\n\nFor 'properties/{name}', {value!r} is not a string.")
-    value = value or ""
-    if required and not value.strip():
-        raise invalid(resource, name, "missing_field")
-    if len(value) > limit:
-        message = f"{name} is too long (maximum is {limit} characters)"
-        raise invalid(resource, name, "custom", message=message)
-    return value
-
-
-def checked_labels(labels):
-    if not isinstance(labels, list):
-        raise Refusal(422, f"Invalid request.\n\nFor 'properties/labels', {labels!r} is not an array.")
-    names = (label.get("name") if isinstance(label, dict) else label for label in labels)
-    return [checked_text(name, "Label", "name", MAX_LABEL) for name in names]
-
-
-def checked_choice(source, name, choices):
-    """The first choice is the default."""
-    value = source.get(name, choices[0])
-    if value not in choices:
-        raise invalid("Issue", name, value=value)
-    return value
-
-
-async def read_json(request, shape=dict):
-    try:
-        data = json.loads(await request.read())
-    except ValueError:
-        raise Refusal(400, "Problems parsing JSON") from None
-    if not isinstance(data, shape):
-        raise Refusal(400, "Body should be a JSON object")
-    return data
-
-
-def updated_since(request, items):
-    if "since" not in request.query:
-        return items
-    try:
-        since = datetime.fromisoformat(request.query["since"])
-    except ValueError:
-        raise invalid("Issue", "since") from None
-    return [item for item in items if item.updated_at >= since.replace(tzinfo=since.tzinfo or UTC)]
-
-
-def page_of(request, items):
-    def positive(name, default):
-        value = request.query.get(name, "")
-        return (value.isdecimal() and int(value)) or default
-
-    size = min(positive("per_page", 30), MAX_PER_PAGE)
-    page = positive("page", 1)
-    last = math.ceil(len(items) / size)
-    pages = {}
-    if page < last:
-        pages |= {"next": page + 1, "last": last}
-    if page > 1:
-        pages |= {"prev": page - 1, "first": 1}
-    link = ", ".join(
-        f'<http://{API_HOST}{request.rel_url.update_query(page=number)}>; rel="{relation}"'
-        for relation, number in pages.items()
-    )
-    shown = items[(page - 1) * size : page * size]
-    return reply([item.as_json() for item in shown], headers={"Link": link} if link else None)
-
-
-class GitHub(Faults):
+class GitHub(Faults, Pulls):
     """Serves owner/notes and owner/site to a token that belongs to "owner"."""
 
     def __init__(self):
@@ -226,6 +146,8 @@ class GitHub(Faults):
         self._issues = {NOTES: [], SITE: []}
         self.scopes = {"repo", "project"}
         self.project = Project()
+        self.git = {NOTES: Git(), SITE: Git()}
+        self.drafts = True
         self._labels = {}
         self._ids = itertools.count(1001)
         self._runner = None
@@ -251,6 +173,7 @@ class GitHub(Faults):
                 web.post(issue + "/labels", self._add_labels),
                 web.delete(issue + "/labels/{label:[^/]+}", self._remove_label),
                 web.get(repo + r"/pulls/{number:\d+}", self._get_pull),
+                *self.pull_routes(repo),
             ]
         )
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
@@ -464,4 +387,4 @@ class GitHub(Faults):
         if accept in ("application/vnd.github.diff", "application/vnd.github.v3.diff"):
             return web.Response(text=issue.diff, content_type=accept)
         data = issue.as_json()
-        return reply(data | data.pop("pull_request") | {"draft": False, "merged": False})
+        return reply(data | data.pop("pull_request") | {"draft": issue.draft, "merged": False})
