@@ -116,6 +116,10 @@ class Request(Schema):
             False, f"Could not {self.aim}. The charter of {agent.id} does not grant `{self.action}`."
         )
 
+    async def previewed(self, context: Context) -> Self:
+        """With all else that its card must show. It sets any field without `repr`, whatever a model said."""
+        return self
+
     def particulars(self) -> dict[str, Any]:
         """What a card shows besides the aim."""
         return self.model_dump(exclude_defaults=True, exclude={"action", "repo", "issue_number"})
@@ -136,6 +140,6 @@ class Request(Schema):
             + ("" if field.is_required() else "?")
             + (f" ({field.description})" if field.description else "")
             for name, field in sorted(cls.model_fields.items(), key=lambda item: not item[1].is_required())
-            if name != "action"
+            if name != "action" and field.repr
         )
         return f"{', '.join(listed)}. {cls.__doc__}"

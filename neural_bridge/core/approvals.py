@@ -7,9 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from neural_bridge import actions
-from neural_bridge.actions.base import Request, Tap
+from neural_bridge.actions.base import Context, Request, Services, Tap
 from neural_bridge.errors import Fixable
-from neural_bridge.github.client import Client
 from neural_bridge.markdown import written_out
 from neural_bridge.model import (
     DAEMON,
@@ -49,8 +48,9 @@ class Held:
         return list(self.reasons) == [_OUTSIDE] and len(kinds) == 1
 
 
-async def hold(job: Job, store: Store, github: Client) -> Held:
+async def hold(job: Job, services: Services) -> Held:
     """If any of the job's actions needs a tap, all that touch the world wait together, in their order."""
+    store, github = services.store, services.github
     requests: dict[Action, Request] = {}
     reasons: dict[str, None] = {}
     allowed: dict[Action, int] = {}
@@ -61,7 +61,7 @@ async def hold(job: Job, store: Store, github: Client) -> Held:
         if request.tap is Tap.NEVER:
             continue
         try:
-            request = request.pinned(github)
+            request = await request.pinned(github).previewed(Context.of(services, job, action))
             public = job.labels.private and request.repository and await github.is_public(request.repository)
         except Fixable as error:
             # It cannot work, so a tap would be wasted.

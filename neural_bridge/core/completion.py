@@ -25,7 +25,7 @@ class Completion:
     async def complete(self, job: Job) -> None:
         """Bring a replied job to `done`. After a crash it goes on from the first unfinished action."""
         store = self._store
-        held = await approvals.hold(store.jobs.get(job.id), store, self._services.github)
+        held = await approvals.hold(store.jobs.get(job.id), self._services)
         effects = await self._run_all(
             job, (each for each in store.actions.of(job.id) if each not in held.requests)
         )

@@ -151,7 +151,8 @@ def _quoted(bot: Bot, message: telegram.Message, post: Post | None) -> Iterator[
         return
     owners = bool(earlier and earlier.from_user == message.from_user and not earlier.forward_origin)
     if message.quote:
-        yield quotes.replied_to(message.quote.text, labelled=ours or owners)
+        # A card may show a repository's text, which its turn never read.
+        yield quotes.replied_to(message.quote.text, labelled=(ours and not (post and post.card)) or owners)
     elif earlier and _words(earlier) and not (ours or earlier.forward_origin):
         yield quotes.replied_to(_words(earlier), labelled=owners)
     if earlier and not ours:
