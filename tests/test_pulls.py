@@ -137,6 +137,17 @@ async def test_what_cannot_work_is_refused_and_nobodys_branch_is_touched(world):
     assert "A raise" not in world.model.requests[-1].transcript
 
 
+async def test_words_selected_from_a_cards_diff_are_outside(world):
+    world.github.git["owner/notes"].push("main", {"backup": SCRIPT})
+    world.add_telegram_bots("luna")
+    await world.start()
+    await ask(world, actions(pull(files={"backup": MENDED})), channel=(chat := world.telegram.dm("luna")))
+
+    await world.tell(chat, "why?", reply_to=chat.messages[-1], quote="A stranger wrote this line.")
+
+    assert world.sql("SELECT labels FROM jobs") == [("owner private",), ("outside private",)]
+
+
 @pytest.mark.parametrize(
     "item",
     [
