@@ -126,7 +126,7 @@ class Hub:
         crews, problems = [], []
         self._health.start_afresh()
         for platform, where in PLATFORMS.items():
-            tokens, unreadable = await find_tokens(platform, self.roster.ids())
+            tokens, unreadable = await find_tokens(platform, self.roster.addressable())
             problems += [problem for problem in unreadable if problem not in problems]
             if tokens and getattr(core.settings, platform).owner_ids:
                 crews.append(pkgutil.resolve_name(where)(core, tokens))

@@ -29,7 +29,7 @@ def _digest(path: Path) -> str:
 
 def declared_folders(roster: Roster, settings: Settings) -> list[Folder]:
     """What any agent's charter says of a folder holds for all of them."""
-    charters = [folder for agent in roster.agents() for folder in agent.folders]
+    charters = roster.folders()
     return charters + [Folder(entry.path, entry.labels) for entry in settings.memory.folders]
 
 

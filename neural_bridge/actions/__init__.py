@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from neural_bridge.actions import attach, handoff, issues, memory, pulls, schedule, tool_call
+from neural_bridge.actions import attach, handoff, issues, memory, pulls, recruiting, schedule, tool_call
 from neural_bridge.actions.base import Request
 from neural_bridge.errors import Fixable
 from neural_bridge.schema import explain, nearest
@@ -18,6 +18,8 @@ ACTIONS: dict[str, type[Request]] = {
     "move_issue": issues.MoveIssue,
     "close_issue": issues.CloseIssue,
     "open_pr_with_changes": pulls.OpenPullRequest,
+    "create_agent": recruiting.CreateAgent,
+    "retire_agent": recruiting.RetireAgent,
     "attach_file": attach.AttachFile,
     "remind": schedule.Remind,
     "schedule_task": schedule.ScheduleTask,

@@ -43,7 +43,7 @@ class Router:
 
     def addressees(self, text: str, implied: str | None, picked: Sequence[str] = ()) -> list[str]:
         """The agents picked from a platform's menu or named in the text, or else the one that is implied."""
-        known = self._roster.ids() if "@" in text else []
+        known = self._roster.addressable() if "@" in text else []
         named = [name for name in dict.fromkeys([*picked, *mentions(text)]) if name in known]
         return named or ([implied] if implied else [])
 

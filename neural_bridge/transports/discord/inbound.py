@@ -26,6 +26,7 @@ class Inbound:
         self._marks = core.store.marks
         self._bots = bots
         self._history = History(self._settings.owner_ids, self._commit, self._marks, core.health)
+        self._roles = roles.Roles(core, bots)
         self._reactions: set[asyncio.Task[None]] = set()
         self._logged_in: dict[int, str] = {}
 
@@ -50,9 +51,7 @@ class Inbound:
         )
         lead = next((name for name in preferred if name in self._bots and not self._bots[name].broken), None)
         if client.bot.agent == lead and guild:
-            await roles.provide(
-                guild, [each for each in self._core.roster.agents() if each.id not in self._bots], self._core
-            )
+            await self._roles.provide(guild)
         elif client.bot.agent == lead:
             await interactions.register_commands(client, self._core)
 
