@@ -35,7 +35,7 @@ from neural_bridge.github import reading
 from neural_bridge.github.client import Client
 from neural_bridge.home import Home
 from neural_bridge.locks import Bell, Lock
-from neural_bridge.memory import voice
+from neural_bridge.memory import vault_lookup, voice
 from neural_bridge.memory.pipeline import Memory
 from neural_bridge.model import Conversation, Transport
 from neural_bridge.speech import Speech
@@ -61,7 +61,9 @@ class Hub:
     def __init__(self, home: Home) -> None:
         self.home = home
         self.config = Config.load(home.config)
-        self.roster = Roster(home.agents, self.config, actions=ACTIONS, lookups=[reading.NAME, voice.NAME])
+        self.roster = Roster(
+            home.agents, self.config, actions=ACTIONS, lookups=[reading.NAME, vault_lookup.NAME, voice.NAME]
+        )
         self.store = Store(home.database)
         self._bell = Bell(home.run / "bell")
         self._jobs_lock = Lock(home.run / "jobs.lock")
@@ -199,9 +201,11 @@ class Hub:
         github = Client(
             settings.github.repos, self.config.problems.get("github"), children, settings.github.project
         )
+        files = Files(self.home, roster, settings, store.provenance)
         lookups = [
             reading.lookup(github, store.provenance, settings),
             stubs.lookup(store),
+            vault_lookup.lookup(self.home, files, settings),
             voice.lookup(self.home, settings),
         ]
         engine = ClaudeEngine(self.home, settings, lookups, children)
@@ -210,7 +214,7 @@ class Hub:
         lookups.append(remembering.lookup())
         services = Services(self.home, settings, roster, store, github, memory)
         delivery = Delivery(store, [TerminalTransport(store), *transports])
-        speaking, files = settings.voice, Files(self.home, roster, settings, store.provenance)
+        speaking = settings.voice
         speech = Speech(
             children,
             self.home.root,

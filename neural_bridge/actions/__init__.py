@@ -5,7 +5,17 @@ from collections.abc import Iterable
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from neural_bridge.actions import attach, handoff, issues, memory, pulls, recruiting, schedule, tool_call
+from neural_bridge.actions import (
+    attach,
+    handoff,
+    issues,
+    memory,
+    pulls,
+    rebuild_index,
+    recruiting,
+    schedule,
+    tool_call,
+)
 from neural_bridge.actions.base import Request
 from neural_bridge.errors import Fixable
 from neural_bridge.schema import explain, nearest
@@ -25,6 +35,7 @@ ACTIONS: dict[str, type[Request]] = {
     "schedule_task": schedule.ScheduleTask,
     "cancel_schedule": schedule.CancelSchedule,
     "propose_concept": memory.ProposeConcept,
+    "rebuild_index": rebuild_index.RebuildIndex,
     "handoff": handoff.Handoff,
 }
 # No model can ask for these.
