@@ -6,8 +6,10 @@ import random
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 
 import pexpect
+import pyte
 import pytest
 
 from neural_bridge.engine.login import cli_path
@@ -70,14 +72,24 @@ class Session:
             "projects": {str(project): {"hasTrustDialogAccepted": True}},
         }
         state.write_text(json.dumps(json.loads(state.read_text()) | settled))
-        env = world.env | {"TERM": "xterm", "DISABLE_AUTOUPDATER": "1"}
-        arguments = ["--permission-mode", "acceptEdits", "--add-dir", str(world.home)]
-        self.child = pexpect.spawn(
-            str(cli_path()), arguments, env=env, cwd=project, encoding="utf-8", timeout=45
-        )
+        env = world.env | {
+            "TERM": "xterm",
+            "DISABLE_AUTOUPDATER": "1",
+            "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "0",
+        }
+        arguments = ["--permission-mode", "acceptEdits"]
+        self.child = pexpect.spawn(str(cli_path()), arguments, env=env, cwd=project, dimensions=(60, 100))
+        self._screen = pyte.Screen(100, 60)
+        self._stream = pyte.ByteStream(self._screen)
 
-    async def sees(self, pattern):
-        await asyncio.to_thread(self.child.expect, pattern)
+    def text(self):
+        with suppress(pexpect.TIMEOUT, pexpect.EOF):
+            while True:
+                self._stream.feed(self.child.read_nonblocking(65_536, 0))
+        return "\n".join(self._screen.display)
+
+    async def sees(self, words):
+        await until(lambda: words in self.text(), every=0.05)
 
     async def enter(self, keys, echo):
         self.child.send(keys)
@@ -110,28 +122,37 @@ async def test_the_installed_plugin_shares_the_teams_memory_with_a_session(world
         Say(("Writing.\n\n", go_on), ("Write", {"file_path": str(project / "wiki/new.md"), "content": "x"})),
         use("Write", file_path=str(project / "mine.md"), content="TOOLTEXT"),
         f"Finished with {TOKEN}",
-        "SUMMARY",
-        "Farewell",
     ]
-    world.model.otherwise = lambda request: steps.pop(0) if request.tools else "A title"
+
+    def answer(request):
+        if not request.tools or "<summary>" in request.prompt:
+            return "<summary>So.</summary>"
+        return steps.pop(0) if steps else "Farewell" if "own words" in request.prompt else "Noted"
+
+    def said_by(author, labels):
+        return [each.text for each in captured(home) if (each.author, each.labels) == (author, labels)]
+
+    world.model.otherwise = answer
 
     session = Session(world, project)
     try:
         await session.sees("accept")
-        await session.enter("When is the launch?", r"launch\?")
-        await until(lambda: len(steps) == 4)
+        await session.enter("When is the launch?", "launch?")
+        await until(lambda: len(steps) == 2)
         await session.enter("Also this, meanwhile", "meanwhile")
         await session.sees("queued")
         go_on.set()
         await session.sees("Finished")
-        await session.enter("/compact", "compact")
+        await until(lambda: any("meanwhile" in each.prompt for each in world.model.requests if each.tools))
+        await session.enter("/compact", "/compact")
         await session.sees("Compacted")
-        await until(lambda: len(captured(home)) == 4)
+        await until(lambda: said_by("owner", CLEAN))
         await session.enter("\x1b[200~" + "PASTED\n" * 30 + "\x1b[201~ and my own words", "words")
         await session.sees("Farewell")
-        await session.enter("/exit", "exit")
-        await session.sees(pexpect.EOF)
+        await session.enter("/exit", "/exit")
+        await until(lambda: session.text() and not session.child.isalive())
     finally:
+        print(session.text())
         session.child.close(force=True)
 
     first, refused, *_ = [request for request in world.model.requests if request.tools]
@@ -139,15 +160,11 @@ async def test_the_installed_plugin_shares_the_teams_memory_with_a_session(world
     assert "is a SECRET" not in first.prompt and "is OFF" not in first.prompt
     assert "filing gate" in refused.prompt and not (home.knowledge / "new.md").exists()
     assert (project / "mine.md").exists()
-    await until(lambda: len(captured(home)) >= 6)
-    assert [(each.author, each.labels, each.text) for each in captured(home)] == [
-        ("owner", CLEAN, "When is the launch?"),
-        ("claude-code", OUTSIDE, "Writing."),
-        ("owner", CLEAN, "Also this, meanwhile"),
-        ("claude-code", OUTSIDE, "Finished with [secret]"),
-        ("owner", CLEAN, "and my own words"),
-        ("claude-code", OUTSIDE, "Farewell"),
-    ]
+    await until(lambda: "Farewell" in said_by("claude-code", OUTSIDE))
+    assert said_by("owner", CLEAN) == ["When is the launch?", "Also this, meanwhile", "and my own words"]
+    # What is typed during a turn may join that turn, or get one of its own.
+    rest = [each.text for each in captured(home) if each.labels == OUTSIDE and each.text != "Noted"]
+    assert rest == ["Writing.", "Finished with [secret]", "Farewell"]
     (transcript,) = world.folder.glob("user/.claude/projects/*/*.jsonl")
     assert {each.conversation for each in captured(home)} == {Conversation("claude-code", transcript.stem)}
     assert not any(TOKEN in path.read_text() for path, _ in spooled(home))
@@ -170,6 +187,7 @@ async def test_a_scripts_prompt_is_not_the_owners_and_a_long_transcript_outlasts
 
 
 def test_only_what_was_typed_is_the_owners_however_a_transcript_is_cut(home, tmp_path):
+    queued = {"type": "queued_command", "commandMode": "prompt", "origin": {"kind": "human"}}
     noise = [
         line(1, [{"type": "tool_result", "content": "x"}]),
         line(2, "Expanded.", isMeta=True, **TYPED),
@@ -182,10 +200,14 @@ def test_only_what_was_typed_is_the_owners_however_a_transcript_is_cut(home, tmp
         line(9, [{"type": "thinking", "thinking": "Hm."}], "assistant"),
         line(10, "API error", "assistant", isApiErrorMessage=True),
         line(11, None),
+        line(
+            12, "", "attachment", attachment=queued | {"prompt": "Done.", "commandMode": "task-notification"}
+        ),
         '["type","user"]\n{"type":"user"}\n\n',
     ]
     rng, transcript = random.Random(1), tmp_path / "t.jsonl"
     typed = [line(f"t{number}", f"Use <my-tag> {number} 牙医", **TYPED) for number in range(20)]
+    typed[7] = line("t7", "", "attachment", attachment=queued | {"prompt": "Use <my-tag> 7 牙医"})
     lines = [each for mine in typed for each in (*rng.sample(noise, 4), mine)]
     data = "".join(lines).encode()
     for end in [*sorted(rng.sample(range(len(data)), 15)), None, None]:
