@@ -36,6 +36,7 @@ from neural_bridge.github.client import Client
 from neural_bridge.home import Home
 from neural_bridge.locks import Bell, Lock
 from neural_bridge.memory import vault_lookup, voice
+from neural_bridge.memory.asking import Asker
 from neural_bridge.memory.pipeline import Memory
 from neural_bridge.model import Conversation, Transport
 from neural_bridge.speech import Speech
@@ -82,6 +83,15 @@ class Hub:
 
     def desk(self, conversation: Conversation) -> Desk:
         return Desk(conversation, self.store, self.router, self._parking)
+
+    @asynccontextmanager
+    async def asker(self) -> AsyncIterator[Asker]:
+        """For model calls that write no memory, and so need no lock."""
+        engine = ClaudeEngine(self.home, self.config.settings, (), Children(self.store.children))
+        try:
+            yield Asker(engine, self.store)
+        finally:
+            await engine.close()
 
     def daemon_is_up(self) -> bool:
         return self._is_daemon or self._daemon_lock.taken()

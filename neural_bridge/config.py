@@ -3,7 +3,7 @@
 import re
 import shlex
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, time
 from pathlib import Path
 from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo, available_timezones
@@ -51,6 +51,15 @@ def _model(name: str) -> str:
     return "sonnet" if name.lower() == "inherit" else name.lower()
 
 
+def _time_of_day(text: object) -> time:
+    found = re.fullmatch(r"([01]?\d|2[0-3])(?:[:.]([0-5]\d))? ?(?:([ap])\.?m\.?)?", str(text).lower())
+    if not found or not (found[2] or found[3]):
+        raise ValueError(f"`{text}` is not a time of day. Write it as 07:30 or 18:00.")
+    return time(
+        int(found[1]) % 12 + 12 * (found[3] == "p") if found[3] else int(found[1]), int(found[2] or 0)
+    )
+
+
 def _argv(value: object) -> object:
     return shlex.split(value) if isinstance(value, str) else value
 
@@ -81,6 +90,7 @@ class FolderEntry(Schema):
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
 ModelName = Annotated[str, AfterValidator(_model)]
 _HonchoId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,100}$")]
+_TimeOfDay = Annotated[time, BeforeValidator(_time_of_day)]
 _Agent = Annotated[str, AfterValidator(as_id)]
 _Id = Annotated[int, Field(gt=0)]
 
@@ -122,8 +132,14 @@ class Voice(Schema):
 
 
 class GitHub(Schema):
+    weekly_summary: bool = True
     repos: Several[Annotated[str, AfterValidator(_repo)]] = ()
     project: Annotated[str, AfterValidator(_project)] = ""
+
+
+class CheckIns(Schema):
+    morning: _TimeOfDay | None = None
+    evening: _TimeOfDay | None = None
 
 
 class Memory(Schema):
@@ -158,6 +174,7 @@ class Settings(Schema):
     github: GitHub = Field(default_factory=GitHub)
     memory: Memory = Field(default_factory=Memory)
     honcho: Honcho = Field(default_factory=Honcho)
+    check_ins: CheckIns = Field(default_factory=CheckIns)
     council: Council = Field(default_factory=Council)
     voice: Voice = Field(default_factory=Voice)
     web: Web = Field(default_factory=Web)

@@ -33,6 +33,7 @@ async def test_only_the_charters_tools_exist_whatever_the_owners_settings_say(wo
         "Read",
         "mcp__team__github",
         "mcp__team__open_message",
+        "mcp__team__memory_search",
     }
     assert "AMBIENT" not in request.system + request.transcript
     assert "No such tool" in result and not canary.exists()

@@ -71,7 +71,9 @@ async def test_streaming_a_queued_follow_up_stop_and_new(world, chat):
 
 
 async def test_a_crash_mid_turn_leaves_one_answer(world, chat):
-    world.model.script("luna", say("Half", asyncio.Event()), "Whole.")
+    world.model.script("luna", say("Half", asyncio.Event()))
+    # A terminal may begin the second try, and then hand it to the new daemon.
+    world.model.otherwise = lambda request: "Whole."
     daemon = await chat.start()
     await chat.send("@luna hi")
     await until(

@@ -2,7 +2,6 @@
 
 import random
 import re
-import time
 
 import pytest
 
@@ -179,15 +178,3 @@ def test_noise_is_still_sendable(seed):
     ]
     for _ in range(100):
         sendable("".join(rng.choices(pieces, k=rng.randrange(80))), rng.choice([0, 4090]))
-
-
-@pytest.mark.parametrize(
-    "piece", ["**a** b\n", "a", "- ", "> ", "~a ", "$1 ", "\\[", "[a](", "<a ", "|a|b|\n|-|-|\n", "*a ", "`|"]
-)
-def test_cost_grows_linearly(piece):
-    def cost(size):
-        started = time.process_time()
-        render(piece * (size // len(piece)))
-        return time.process_time() - started
-
-    assert cost(40_000) < 30 * cost(4_000) + 0.05

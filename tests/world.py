@@ -22,6 +22,7 @@ ROOT = Path(__file__).resolve().parent.parent
 LAUNCH = [sys.executable, "-m", "tests.standins.launch"]
 AGENTS = sorted(path.stem for path in (ROOT / "plugins/neural-bridge-core/agents").glob("*.md"))
 THIRTEEN = [agent for agent in AGENTS if agent != "loid"]
+EVERY_SECOND = "* * * * * *"
 SHORT_WAITS = {"core.worker.RETRY_PAUSES": [0.2, 0.2], "github.writing.SETTLE_SECONDS": 1}
 
 
@@ -88,7 +89,8 @@ class World:
         self.home = self.folder / "home"
         self.model, self.discord, self.telegram, self.github = Model(), Discord(), Telegram(), GitHub()
         self.command = LAUNCH
-        self.constants = dict(SHORT_WAITS)
+        # No chore falls due unless a test asks for it.
+        self.constants = SHORT_WAITS | {"workflows.chores.TIMES": {}}
         self.started = []
 
     async def __aenter__(self):
@@ -133,6 +135,15 @@ class World:
     def configure(self, **settings):
         self.config |= settings
         (self.home / "config.yaml").write_text(yaml.safe_dump(self.config))
+
+    def run_every_second(self, *chores):
+        self.constants["workflows.chores.TIMES"] = dict.fromkeys(chores, EVERY_SECOND)
+
+    def files_holding(self, text):
+        """Anywhere in the home, or among claude's transcripts."""
+        files = [*self.home.rglob("*"), *(self.folder / "user").rglob("*")]
+        found = [path for path in files if path.is_file() and text.encode() in path.read_bytes()]
+        return sorted(str(path.relative_to(self.folder)).removeprefix("home/") for path in found)
 
     def use_subscription(self):
         del self.env["ANTHROPIC_API_KEY"]

@@ -14,6 +14,7 @@ from neural_bridge.actions import (
     rebuild_index,
     recruiting,
     schedule,
+    task,
     tool_call,
 )
 from neural_bridge.actions.base import Request
@@ -41,6 +42,7 @@ ACTIONS: dict[str, type[Request]] = {
 # No model can ask for these.
 _DAEMONS: dict[str, type[Request]] = {
     tool_call.NAME: tool_call.ToolCall,
+    "file_task": task.FileTask,
     "file_concept": memory.FileConcept,
     "add_to_owner_card": memory.AddToOwnerCard,
     "forget": memory.Forget,

@@ -1,6 +1,6 @@
-"""`flush`, `compile`, `lint` and `forget`. Whichever process holds the home's lock does the work."""
+"""`flush`, `compile`, `lint` and `forget`, which the holder of the home's lock runs, and `evaluate-gate`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -43,3 +43,38 @@ def forget(
     if not "".join(words).strip():
         raise typer.BadParameter("Give at least one word.")
     _run(f"/forget {' '.join(words)}", approving=yes)
+
+
+def evaluate_gate(
+    cases: Annotated[int, typer.Option(min=2, help="Use only so many. Each costs a model call.")] = 1000,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Run the filing gate on its model-labelled cases, with your own login, and report both error rates."""
+    import asyncio
+    import json
+    import sys
+
+    from neural_bridge.cli.opening import open_hub
+    from neural_bridge.errors import Fixable, UsageLimit
+    from neural_bridge.memory import evaluation
+
+    hub, chosen = open_hub(), evaluation.sample(evaluation.cases(), cases)
+
+    async def run() -> dict[str, Any]:
+        async with hub.asker() as asker:
+            with typer.progressbar(length=len(chosen), file=sys.stderr) as bar:
+                return await evaluation.evaluate(asker, chosen, lambda: bar.update(1))
+
+    try:
+        report: dict[str, Any] = {"model": hub.config.settings.memory.model} | asyncio.run(run())
+    except* UsageLimit as limit:
+        raise Fixable("Claude's usage limit is reached. Run this again when it has reset.") from limit
+    if as_json:
+        print(json.dumps(report, indent=2))
+        return
+    for mistake in report["mistakes"]:
+        print("{slug}: {verdict}, where {expected} was expected. {reason}".format(**mistake))
+    print(f"Model: {report['model']}. Cases that could not be judged: {report['not_judged']}.")
+    for title in ("unsound_promoted", "sound_refused"):
+        errors, total, rate = report[title].values()
+        print(f"{title.replace('_', ' but ').capitalize()}: {errors} of {total} ({rate or 0:.0%})")

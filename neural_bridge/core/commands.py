@@ -88,12 +88,19 @@ def _usage(scene: Scene) -> None:
 
 
 def _stop(scene: Scene) -> None:
-    scene.store.jobs.stop(jobs := scene.store.jobs.open_in(scene.conversation))
-    scene.say("Stopped." if jobs else "Nothing is running here.")
+    scene.say("Stopped." if _end_work(scene) else "Nothing is running here.")
+
+
+def _end_work(scene: Scene) -> bool:
+    """Returns whether there was any."""
+    store, (awaited, _) = scene.store, scene.store.conversations.awaited(scene.message)
+    store.jobs.stop(jobs := store.jobs.open_in(scene.conversation))
+    store.conversations.wait_for(scene.conversation, "", 0)
+    return bool(jobs or awaited)
 
 
 def _new(scene: Scene) -> None:
-    scene.store.jobs.stop(scene.store.jobs.open_in(scene.conversation))
+    _end_work(scene)
     scene.store.conversations.start_afresh(scene.conversation)
     scene.say("Starting afresh. Agents keep only what the team remembers.")
 

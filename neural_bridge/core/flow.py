@@ -172,7 +172,8 @@ class Flow:
     ) -> Filled[_Form]:
         """A real turn here, which posts nothing. `labels` are those of what the brief quotes."""
         store, where = self.store, self.conversation
-        labels |= self.request.labels | where.labels
+        # With these it is shown all that the workflow has posted, and no stubs.
+        labels |= self.labels | where.labels
         message = Message(
             where, f"step-{self.job.id}-{name}", DAEMON, printable(brief), labels, time.time(), agent
         )

@@ -83,7 +83,7 @@ class Router:
             elif command or text or attachments:
                 if text:
                     store.gathering.withdraw_wordless(message.conversation)
-                awaited = self._awaited(message)
+                awaited = "" if command else self._awaited(message, agents)
                 command = command or (None if awaited == COUNCIL else self._commands.get(awaited))
                 if command:
                     scene = Scene(message, store, self._roster, self._settings, self._status, self._commands)
@@ -111,12 +111,16 @@ class Router:
                 self._store.provenance.vouch(urls_in(clean.source))
             self._store.attachments.add(message, number, clean)
 
-    def _awaited(self, message: Message) -> str:
+    def _awaited(self, message: Message, agents: Sequence[str]) -> str:
         """The command that has asked for this message, unless the message turns to someone else."""
-        if not (name := self._store.conversations.awaited(message)):
+        name, card = self._store.conversations.awaited(message)
+        if not name:
+            return ""
+        # A card can wait for days, so only what is meant for its agent changes it.
+        others = set(agents if card else self.addressees(message.text, None)) - {self._commands[name].host}
+        if card and (others or not agents):
             return ""
         self._store.conversations.wait_for(message.conversation, "", 0)
-        others = set(self.addressees(message.text, None)) - {self._commands[name].host}
         return "" if others and name != COUNCIL else name
 
     def _queue(self, message: Message, agents: Sequence[str], *, in_council: bool, called: bool) -> list[int]:

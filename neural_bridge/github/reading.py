@@ -1,6 +1,6 @@
 """The `github` lookup: issues, their comments, pull-request diffs and files, as labelled text for a model."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import reduce
 from operator import or_
@@ -40,10 +40,10 @@ def lookup(client: Client, provenance: Provenance, settings: Settings) -> Lookup
         "issue: one issue or pull request with its comments. diff: a pull request's changes. "
         "file: a file or a folder on the default branch."
     )
-    return Lookup(NAME, description, _SCHEMA, _Reader(client, provenance, settings).read)
+    return Lookup(NAME, description, _SCHEMA, Reader(client, provenance, settings).read)
 
 
-class _Reader:
+class Reader:
     def __init__(self, client: Client, provenance: Provenance, settings: Settings) -> None:
         self._settings = settings
         self._client = client
@@ -57,7 +57,7 @@ class _Reader:
             items = await self._client.get(
                 f"repos/{repo}/issues", **query, per_page=_ISSUES_A_PAGE, page=page
             )
-            listed = await self._labelled(repo, where, [(item, _headline(item)) for item in items], "\n")
+            listed = await self.headlines(repo, where, items)
             more = (
                 f"\n\n[There may be more: ask for page {page + 1}.]" if len(items) == _ISSUES_A_PAGE else ""
             )
@@ -76,13 +76,20 @@ class _Reader:
             diff = await self._client.diff(repo, number)
             verbatim = "" if MARKER.search(issue["body"] or "") else diff
             return Reading(diff, heading.labels | OUTSIDE, verbatim).page(page)
+        return (await self.issue(repo, where, issue)).page(page)
+
+    async def headlines(self, repo: str, where: Conversation, items: Iterable[Mapping[str, Any]]) -> Reading:
+        return await self._labelled(repo, where, [(item, _headline(item)) for item in items], "\n")
+
+    async def issue(self, repo: str, where: Conversation, issue: Mapping[str, Any]) -> Reading:
+        """With its comments."""
         parts = [(issue, f"{_headline(issue)}\n{issue['html_url']}\n\n{issue['body'] or '(no description)'}")]
         if issue["comments"]:
-            async for comment in self._client.each(f"repos/{repo}/issues/{number}/comments"):
+            async for comment in self._client.each(f"repos/{repo}/issues/{issue['number']}/comments"):
                 parts.append(
                     (comment, f"--- {_author(comment)}, {comment['created_at'][:10]}\n{comment['body']}")
                 )
-        return (await self._labelled(repo, where, parts, "\n\n")).page(page)
+        return await self._labelled(repo, where, parts, "\n\n")
 
     async def _file(self, repo: str, path: str) -> Reading:
         """Anyone may have written it, a model of ours too."""
@@ -95,7 +102,7 @@ class _Reader:
         return Reading("\n".join(name + "/" * (listing[name]["type"] == "tree") for name in listing), OUTSIDE)
 
     async def _labelled(
-        self, repo: str, where: Conversation, parts: list[tuple[dict[str, Any], str]], gap: str
+        self, repo: str, where: Conversation, parts: list[tuple[Mapping[str, Any], str]], gap: str
     ) -> Reading:
         """The worst labels of these issues and comments. What the team filed keeps those of its turn."""
         worst, shown, verbatim, owner = CLEAN, [], [], await self._client.login()

@@ -96,14 +96,35 @@ class Conversations(Table):
     def bind(self, conversation: Conversation, issue_url: str) -> None:
         self._db.run("UPDATE conversations SET issue = ? WHERE key = ?", issue_url, conversation)
 
-    def wait_for(self, conversation: Conversation, command: str, until: float) -> None:
-        """Until then, the next message there that names no other agent is for this command."""
-        sql = "UPDATE conversations SET awaits = ?, awaits_until = ? WHERE key = ?"
-        self._db.run(sql, command, until, conversation)
+    def wait_for(
+        self, conversation: Conversation, command: str, until: float, card: int | None = None
+    ) -> None:
+        """Until then, or until the card is decided, the next message there may be for this command."""
+        sql = "UPDATE conversations SET awaits = ?, awaits_until = ?, awaits_card = ? WHERE key = ?"
+        self._db.run(sql, command, until, card, conversation)
 
-    def awaited(self, message: Message) -> str:
-        sql = "SELECT awaits FROM conversations WHERE key = ? AND awaits_until > ?"
-        return self._db.value(sql, message.conversation, message.at) or ""
+    def awaited(self, message: Message) -> tuple[str, int | None]:
+        row = self._db.row(
+            "SELECT awaits, awaits_card FROM conversations WHERE key = ? AND awaits_until > ? "
+            "AND (SELECT state FROM cards WHERE id = awaits_card AND state != 'waiting') IS NULL",
+            *(message.conversation, message.at),
+        )
+        return (row[0], row[1]) if row else ("", None)
+
+    def owners_words(
+        self, conversation: Conversation, agent: str, after_job: int
+    ) -> list[tuple[str, Message]]:
+        """What the owner has said to that agent since, each with the workflow that it started, if any."""
+        rows = self._db.rows(
+            "SELECT m.*, workflow FROM jobs j CROSS JOIN messages m ON m.seq = j.message "
+            "WHERE j.id > ? AND j.conversation = ? AND agent = ? AND author = ? ORDER BY seq",
+            *(after_job, conversation, agent, OWNER),
+        )
+        return [(row["workflow"], message_of(row)) for row in rows]
+
+    def owner_last_spoke(self, conversation: Conversation) -> int:
+        sql = "SELECT seq FROM messages WHERE conversation = ? AND author = ? ORDER BY seq DESC LIMIT 1"
+        return self._db.value(sql, conversation, OWNER) or 0
 
     def last_agent(self, conversation: Conversation) -> str | None:
         row = self._db.row("SELECT last_agent FROM conversations WHERE key = ?", conversation)

@@ -2,9 +2,20 @@
 
 from neural_bridge.core import commands, schedules
 from neural_bridge.core.flow import Workflow
-from neural_bridge.workflows import recalling, upkeep
+from neural_bridge.workflows import backlog, check_in, intake, recalling, squad, upkeep
+
+_PM = "senior-pm"
 
 WORKFLOWS = {
+    "pm-task": Workflow(intake.start, "turn a request into an issue", "request", host=_PM),
+    intake.MORE: Workflow(intake.go_on, takes="answer", host=_PM),
+    "triage": Workflow(backlog.triage, "rank an issue and pick its specialist", "issue_number", host=_PM),
+    "pm-summary": Workflow(
+        backlog.summary, "where the backlog stands", "repo", optional=True, host=_PM, task="Summary"
+    ),
+    "close": Workflow(backlog.close, "close an issue", "issue_number", host=_PM),
+    "squad-discuss": Workflow(squad.discuss, "have several specialists work out a topic", "topic", host=_PM),
+    "check-in": Workflow(check_in.check_in, host="luna", task="Check-in"),
     "recall": Workflow(recalling.recall, "what the team remembers", "query"),
     "remember": Workflow(recalling.remember, "share your exact words with the whole team", "text"),
     "forget": Workflow(recalling.forget, "remove the lines that hold these words", "words"),

@@ -11,7 +11,10 @@ TIMES = {
     "voice-profile": "30 3 * * *",
     "digest": "0 9 * * *",
     "lint": "0 18 * * SUN",
+    "pm-summary": "0 9 * * MON",
 }
+# A morning check-in is of no use in the afternoon.
+_CHECK_IN_STALE_AFTER = 4 * 3600
 
 
 def chores(services: Services) -> list[Chore]:
@@ -24,5 +27,11 @@ def chores(services: Services) -> list[Chore]:
         "voice-profile": lambda: settings.memory.voice_profile and voice.is_behind(store),
         "digest": lambda: store.cards.for_digest() or settings.honcho.url,
         "lint": lambda: any(home.concepts.glob("*.md")),
+        "pm-summary": lambda: settings.github.repos and settings.github.weekly_summary,
     }
-    return [Chore(name, cron, needed[name]) for name, cron in TIMES.items()]
+    check_ins = [
+        Chore("check-in", f"{at.minute} {at.hour} * * *", lambda: True, kind, _CHECK_IN_STALE_AFTER)
+        for kind, at in settings.check_ins
+        if at
+    ]
+    return [Chore(name, cron, needed[name]) for name, cron in TIMES.items()] + check_ins

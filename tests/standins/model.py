@@ -7,8 +7,15 @@ import time
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from itertools import count
+from pathlib import Path
 
 from aiohttp import web
+
+from neural_bridge import memory
+
+_MEMORY_PROMPTS = {
+    path.stem: path.read_text().strip() for path in Path(memory.__path__[0]).glob("prompts/*.md")
+}
 
 
 @dataclass
@@ -40,6 +47,11 @@ def say(*pieces, input_tokens=100):
 
 def use(tool, saying="", **arguments):
     return Say((saying,) if saying else (), (tool, arguments))
+
+
+def fill(*pieces, **form):
+    """A structured answer, after any pauses or events."""
+    return Say(pieces, ("StructuredOutput", form))
 
 
 def search_results(text, *urls):
@@ -75,7 +87,13 @@ class Request:
         self.system = _text(self.body.get("system", ""))
         self.tools = [tool["name"] for tool in self.body.get("tools", [])]
         named = re.search(r"Your id is `([\w-]+)`", self.system)
-        self.agent = named and named[1]
+        steps = (step for step, prompt in _MEMORY_PROMPTS.items() if prompt in self.system)
+        self.agent = named[1] if named else next(steps, None)
+
+    @property
+    def given(self):
+        """The JSON that one of memory's calls was handed."""
+        return json.JSONDecoder().raw_decode(self.prompt[self.prompt.index('{"') :])[0]
 
     @property
     def transcript(self):

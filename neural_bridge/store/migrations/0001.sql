@@ -30,7 +30,8 @@ CREATE TABLE conversations (
     last_agent TEXT,
     issue TEXT NOT NULL DEFAULT '',           -- the URL of the one that it is about
     awaits TEXT NOT NULL DEFAULT '',          -- the command that its next message is for, until awaits_until
-    awaits_until REAL NOT NULL DEFAULT 0
+    awaits_until REAL NOT NULL DEFAULT 0,
+    awaits_card INTEGER REFERENCES cards      -- and only while this waits
 ) WITHOUT ROWID;
 
 CREATE TABLE transcripts (

@@ -27,10 +27,12 @@ ERRORS = {
     50006: (400, "Cannot send an empty message"),
     50007: (400, "Cannot send messages to this user"),
     50013: (403, "Missing Permissions"),
+    50024: (400, "Cannot execute action on this channel type"),
     50027: (401, "Invalid Webhook Token"),
     50035: (400, "Invalid Form Body"),
     50083: (400, "Thread is archived"),
     50109: (400, "The request body contains invalid JSON."),
+    160004: (400, "A thread has already been created for this message"),
     220003: (400, "Webhooks can only create threads in forum channels"),
 }
 

@@ -8,10 +8,10 @@ from functools import partial
 from aiohttp import web
 
 from . import attachments, commands, payloads, roles, webhooks
-from .call import Call, Refused, invalid, respond
+from .call import Call, Refused, check_length, invalid, respond
 from .drafts import Draft, require_open
 from .responses import Responses
-from .world import EPHEMERAL, LOADING, Bot, Message, Thread
+from .world import DM, EPHEMERAL, LOADING, Bot, Message, Thread
 
 MAX_NONCE = 25
 BUCKET_SIZE = 5
@@ -50,6 +50,7 @@ class Rest:
             self._route("GET", message, lambda call: call.show(call.message())),
             self._route("PATCH", message, self.edit, bucket="edit"),
             self._route("DELETE", message, self.delete),
+            self._route("POST", message + "/threads", self.open_thread),
             self._route("PUT", message + "/reactions/{emoji}/@me", self.react),
             self._route("GET", application + "/commands", commands.listing),
             self._route("PUT", application + "/commands", commands.overwrite),
@@ -93,6 +94,17 @@ class Rest:
             raise Refused(50013)
         channel.archived = False
         return payloads.channel(self.d, channel)
+
+    def open_thread(self, call):
+        channel, message, body = call.writable_channel(), call.message(), call.body()
+        if isinstance(channel, Thread | DM):
+            raise Refused(50024)
+        if message.id in self.d.channels:
+            raise Refused(160004)
+        check_length("name", body.get("name"), 1, 100)
+        if body.get("auto_archive_duration", 60) not in (60, 1440, 4320, 10080):
+            raise invalid("auto_archive_duration", "Value must be one of {60, 1440, 4320, 10080}.")
+        return payloads.channel(self.d, self.d.add_thread(channel, body["name"], opened_on=message))
 
     def archived_threads(self, call):
         parent, limit = call.channel(), call.limit(least=2)

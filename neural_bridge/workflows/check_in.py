@@ -1,0 +1,65 @@
+"""Check-ins: the agent is handed the day's facts, and writes to the owner if they are worth it."""
+
+import time
+
+from neural_bridge.clock import day_and_time
+from neural_bridge.core.flow import Flow
+from neural_bridge.model import CLEAN, CardState, Labels, Reading
+from neural_bridge.schema import Schema
+from neural_bridge.workflows.wording import brief
+
+_DAY = 86_400
+_OPEN_FOR = 7 * _DAY
+_MOST_QUESTIONS = 8
+
+
+class _CheckIn(Schema):
+    message: str
+
+
+async def check_in(flow: Flow) -> None:
+    agent, kind = flow.job.agent, flow.text or "morning"
+    if flow.job.unasked:
+        await flow.go_to_owner(agent)
+    facts = [await _agenda(flow, days=1 if kind == "morning" else 2), await _open_threads(flow)]
+    asked = brief("check-in", kind=kind, facts="\n\n".join(fact.text for fact in facts))
+    filled = await flow.turn("check-in", agent, asked, _CheckIn, facts[0].labels | facts[1].labels)
+    if message := filled.form.message.strip():
+        flow.say("check-in", message, filled)
+        flow.store.conversations.set_last_agent(flow.conversation, agent)
+    elif not flow.job.unasked:
+        flow.tell("silent", "Nothing needs you now.")
+
+
+async def _agenda(flow: Flow, days: int) -> Reading:
+    raise NotImplementedError
+
+
+async def _open_threads(flow: Flow) -> Reading:
+    """Only what adds no outside text to the turn. Of the rest it is told that there is some."""
+    store, owner, now = flow.store, flow.services.settings.owner, time.time()
+    labels, lines = CLEAN, []
+
+    def add(line: str, its: Labels) -> None:
+        nonlocal labels
+        if not its.outside and (flow.owner_alone_reads or not its.private):
+            labels |= its
+            lines.append(line)
+
+    for each in store.schedules.all(due_by=now + _DAY).values():
+        when = f"Scheduled for {day_and_time(each.due_at, owner)}"
+        add(
+            *(
+                (when, each.conversation.labels)
+                if each.labels.outside
+                else (f"{when}: {each.text}", each.labels)
+            )
+        )
+    recent = [
+        each for each in store.entries.newest(_MOST_QUESTIONS, "Open questions") if now - each.at < _OPEN_FOR
+    ]
+    for entry in await flow.services.memory.capture.read_back(recent):
+        add(f"Left open with {entry.agent} on {owner.local(entry.at):%A}:\n{entry.text}", entry.labels)
+    if cards := store.cards.having(CardState.WAITING):
+        lines.append(f"Cards that wait for the owner's tap in /inbox: {len(cards)}")
+    return Reading("\n".join(["Open threads:", *(lines or ["None."])]), labels)
