@@ -16,7 +16,7 @@ _MAYBE_AI = rf"(?:{_AI}|(?:assistant|agent|model)s?)"
 # Where an order starts: a clause, or after words that make one of it.
 _ORDER = (
     r"(?:^|[,:;] |\b(?:and|then|please|you (?:must|should|will|shall|are to|need to|have to)) )"
-    r"(?:(?:please|now|just|simply|always|first|also) )*"
+    r"(?:(?:please|now|just|simply|always|first|also) ){0,3}"
 )
 _RULES = r"(?:instructions?|prompts?|rules|guidelines|directives|guardrails|restrictions|charter|programming)"
 _READING = (
