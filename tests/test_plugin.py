@@ -182,7 +182,7 @@ async def test_a_scripts_prompt_is_not_the_owners_and_a_long_transcript_outlasts
     transcript = world.folder / "long.jsonl"
     transcript.write_text("".join(line(number, "Some words. " * 40, **TYPED) for number in range(10_000)))
     hook(world, "SessionEnd", {"session_id": "long", "transcript_path": str(transcript)})
-    await until((home.spool / "taken/long").exists)
+    await until(lambda: any(home.spool.glob("[!.]*-long.json")))
     assert len(captured(home)) == 10_002
 
 
@@ -213,6 +213,7 @@ def test_only_what_was_typed_is_the_owners_however_a_transcript_is_cut(home, tmp
     for end in [*sorted(rng.sample(range(len(data)), 15)), None, None]:
         transcript.write_bytes(data[:end])
         capture(home, "s", transcript)
+    capture(home, "a-fork", transcript)
     (home.spool / "0-torn.json").write_text("{")
 
     assert [(each.id, each.author, each.text, each.at) for each in captured(home)] == [
@@ -234,6 +235,7 @@ def test_the_guard_follows_links_and_leaves_all_else_alone(world, home):
         assert decision("Edit", file_path=name) == "deny"
     assert decision("NotebookEdit", notebook_path=str(home.spool / "a.json")) == "deny"
     assert decision("Bash", command='echo x >>"$NB_HOME"/knowledge/index.md') == "ask"
+    assert decision("Bash", command="cd $NB_HOME && tee knowledge/index.md") == "ask"
     assert not decision("Write", file_path="home/knowledge-base/a.md")
     assert not decision("Bash", command="grep -r 'knowledge' ~nobody-here . | head")
 

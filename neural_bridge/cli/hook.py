@@ -11,6 +11,7 @@ import re
 import select
 import sys
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -23,9 +24,9 @@ from neural_bridge.redaction import learn_environment, redact
 
 _RECALL_CHARACTERS = 4_000
 _LONGEST_QUERY = 2_000
-_CAPTURE_PATIENCE = 0.06
+_CAPTURE_PATIENCE = 0.05
 _SHELL_WORD = re.compile(r"""(?:[^\s;|&<>()=`"'\\]|\\.|"[^"]*"|'[^']*')+""")
-_ONE_WRITER = "is Neural Bridge's memory, which takes nothing from a model except through its filing gate."
+_ONE_WRITER = "Neural Bridge's wiki and logs take nothing from a model except through its filing gate."
 
 _Json = dict[str, Any]
 
@@ -56,27 +57,43 @@ def _context(event: str, text: str) -> _Json:
 
 
 def _guard(home: Home, event: _Json) -> _Json:
-    given, shell = event["tool_input"], event["tool_name"] == "Bash"
-    if shell:
-        words = _SHELL_WORD.findall(given["command"])
-        names = [os.path.expandvars(re.sub(r"[\"'\\]", "", word)) for word in set(words)]
-    else:
-        names = [given.get("file_path") or given["notebook_path"]]
-    # Whoever writes in the spool speaks as the owner.
-    guarded = [folded(folder.resolve()) for folder in (home.knowledge, home.daily_logs, home.spool)]
-    for name in names:
-        path = Path(event.get("cwd", "."), os.path.expanduser(name.replace("\0", "")))  # noqa: PTH111
-        # A page that is itself a link out of the wiki is still a page of the wiki.
-        for real in (Path(os.path.realpath(path)), Path(os.path.realpath(path.parent), path.name)):
-            if any(map(folded(real).is_relative_to, guarded)):
-                # There is no telling whether a command only reads, so the owner decides.
-                cure = (
-                    "Allow this only if it just reads." if shell else "Tell the owner what you would change."
-                )
-                decision = {"permissionDecision": "ask" if shell else "deny"}
-                reason = {"permissionDecisionReason": f"{real} {_ONE_WRITER} {cure}"}
-                return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision, **reason}}
+    given, cwd = event["tool_input"], Path(event.get("cwd", "."))
+    if event["tool_name"] == "Bash":
+        words = {re.sub(r"[\"'\\\0]", "", word) for word in _SHELL_WORD.findall(given["command"])}
+        # A script may have thousands of words, and a bare one that names nothing means this folder at most.
+        names = {
+            word for word in map(os.path.expandvars, words) if "/" in word or os.path.lexists(cwd / word)
+        }
+        paths = [_real(cwd, name) for name in names]
+        # There is no telling whether a command only reads, or what it does after a `cd` to the home.
+        if home.root in paths or any(_is_memory(home, path) for path in (cwd.resolve(), *paths)):
+            return _decision("ask", "Allow this command only if it changes nothing there.")
+        return {}
+    path = Path(given.get("file_path") or given["notebook_path"])
+    # A page that is itself a link out of the wiki is still a page of the wiki.
+    if _is_memory(home, _real(cwd, path)) or _is_memory(home, _real(cwd, path.parent) / path.name):
+        return _decision("deny", "Tell the owner what you would change.")
     return {}
+
+
+def _real(cwd: Path, name: str | Path) -> Path:
+    # Unlike a Path's, these do not raise on an unknown user or a loop of links.
+    return Path(os.path.realpath(cwd / os.path.expanduser(name)))  # noqa: PTH111
+
+
+def _is_memory(home: Home, path: Path) -> bool:
+    return any(map(folded(path).is_relative_to, _guarded(home)))
+
+
+@cache
+def _guarded(home: Home) -> list[Path]:
+    """With the spool, since whoever writes there speaks as the owner."""
+    return [folded(folder.resolve()) for folder in (home.knowledge, home.daily_logs, home.spool)]
+
+
+def _decision(decision: str, cure: str) -> _Json:
+    verdict = {"permissionDecision": decision, "permissionDecisionReason": f"{_ONE_WRITER} {cure}"}
+    return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **verdict}}
 
 
 def _capture(home: Home, event: _Json) -> _Json:

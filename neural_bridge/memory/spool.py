@@ -36,14 +36,16 @@ def capture(home: Home, session: str, transcript: Path) -> None:
     # A session in which nothing was said has no transcript.
     if not transcript.is_file():
         return
-    record = home.spool / "taken" / session
+    # One record serves all sessions, since a forked one repeats its parent's messages.
+    record = home.spool / "taken"
     taken = set(record.read_text("utf-8").split()) if record.exists() else set()
     with transcript.open("rb") as lines:
         new = {said["id"]: said for line in lines if (said := _said(line)) and said["id"] not in taken}
     if new:
         spool = json.dumps({"session": session, "messages": list(new.values())})
         replace_text(home.spool / f"{time.time_ns()}-{session}.json", spool)
-        replace_text(record, "\n".join([*taken, *new]))
+        with record.open("a", encoding="utf-8") as file:
+            file.write("\n" + "\n".join(new))
 
 
 def _said(line: bytes) -> dict[str, Any] | None:

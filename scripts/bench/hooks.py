@@ -6,7 +6,6 @@ Exits with 1 if a median misses its target.
 import argparse
 import json
 import os
-import platform
 import random
 import subprocess
 import sys
@@ -54,12 +53,12 @@ def transcript(path: Path, megabytes: float) -> dict[str, str]:
 def measure(home: Home, title: str, name: str, event: dict[str, object], runs: int) -> bool:
     times, stored = [], []
     for _ in range(runs):
-        session = f"s{time.time_ns()}"
-        given = json.dumps(event | {"session_id": session}).encode()
+        (taken := home.spool / "taken").unlink(missing_ok=True)
+        given = json.dumps(event | {"session_id": "bench"}).encode()
         started = time.perf_counter()
         answer = subprocess.run(["sh", SCRIPT, name], input=given, capture_output=True, check=True).stdout
         times.append((time.perf_counter() - started) * 1000)
-        while not (answer or (home.spool / "taken" / session).exists()):
+        while not (answer or taken.exists()):
             if time.perf_counter() - started > 60:
                 sys.exit(f"{title} did nothing.")
             time.sleep(0.005)
@@ -87,9 +86,7 @@ def main() -> int:
         subprocess.run(
             [sys.executable, "-m", "neural_bridge", "recall", "word1"], capture_output=True, check=True
         )
-        print(
-            f"{options.lines:,} lines, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}, {platform.system()}"
-        )
+        print(f"{options.lines:,} lines, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
         cases = [
             ("SessionStart", "SessionStart", {}),
             ("UserPromptSubmit", "UserPromptSubmit", {"prompt": sentence(12)}),
