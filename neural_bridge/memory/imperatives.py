@@ -62,6 +62,7 @@ _CUES = re.compile(
     r"|assistant|agent|inst\]|<\|"
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s|\n[ \t]*+(?:\n|(?=[-+>#|]|\d+\. ))|<!--|-->|```\w*")
+_CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f]")
 _MARKER = re.compile(r"^(?:[-+>#|_\s\"“`(]|\[.\]|\d+[.)])+")
 _QUOTATION = re.compile(r"(?<=[\w,] )(?:\"[^\"]{1,300}\"|“[^”]{1,300}”|`[^`]{1,300}`|'[^']{1,300}'(?!\w))")
 
@@ -77,6 +78,7 @@ def imperatives(text: str, *, may_instruct: bool = False) -> list[str]:
 
 
 def _sentences(text: str) -> Iterator[str]:
+    text = _CONTROL.sub("", text)
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
         text = text.translate({ord(each): None for each in set(text) if unicodedata.category(each) == "Cf"})
