@@ -61,6 +61,7 @@ class _FrontMatter(Schema):
     lookups: Several[Annotated[str, AfterValidator(_offered)]] = ()
     actions: Several[Annotated[str, AfterValidator(_offered)]] = ("handoff",)
     folders: Several[FolderEntry] = ()
+    mcp_servers: Several[Annotated[str, AfterValidator(str.lower)]] = ()
     skills: Several[str] | None = None
     timeout: Seconds = 900
 
@@ -252,6 +253,7 @@ class Roster:
             timeout=front.timeout,
             avatar=front.avatar,
             path=path,
+            mcp_servers=tuple(dict.fromkeys(front.mcp_servers)),
         )
 
     def _overridden(self, agent_id: str, front: _FrontMatter) -> _FrontMatter:

@@ -62,6 +62,7 @@ class CreateAgent(Request):
             "tools": agent.tools,
             "lookups": agent.lookups,
             "actions": agent.actions,
+            "MCP servers": agent.mcp_servers,
             "folders": [str(folder.path) for folder in agent.folders],
         }
         lines = (f"- {kind}: {', '.join(names) or 'none'}" for kind, names in granted.items())

@@ -23,6 +23,9 @@ class ToolCall(Request):
 
     @property
     def aim(self) -> str:
+        if self.tool.startswith("mcp__"):
+            _, server, name = self.tool.split("__", 2)
+            return f"call {literal(name)} on {literal(server)}"
         target = next(
             (self.arguments[key] for key in ("url", "file_path", "path") if key in self.arguments), ""
         )
@@ -35,7 +38,11 @@ class ToolCall(Request):
         return self.why
 
     def particulars(self) -> dict[str, Any]:
-        return self.arguments
+        # A list or an object is shown as JSON, in which no value can pass for two.
+        return {
+            name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            for name, value in self.arguments.items()
+        }
 
     async def run(self, context: Context) -> Permit:
         return Permit(spelt(self.tool, self.arguments))

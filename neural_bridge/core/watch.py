@@ -1,5 +1,6 @@
 """The daemon's side of a running turn: it keeps the turn's labels, and holds its tools to the trust table."""
 
+import json
 import secrets
 from dataclasses import replace
 from pathlib import Path
@@ -12,13 +13,15 @@ from neural_bridge.core import council
 from neural_bridge.core.draft import Draft
 from neural_bridge.errors import Fixable
 from neural_bridge.files import Files
-from neural_bridge.model import Job, Labels, Reading, Seat, ToolUse
+from neural_bridge.markdown import literal
+from neural_bridge.model import NOT_HERE, Action, Job, Labels, Reading, Receipt, Seat, ToolUse
 from neural_bridge.store import Store
 from neural_bridge.store.transcripts import Transcript
 
 _MAX_HELD = 10
 _OUTSIDE_WRITE = "it has read outside text, and this changes your own folders"
 _OWN_URL = "it has read outside text, and wrote this address itself, which could carry your data away"
+_CHANGE = "this tool is not listed as one that only reads"
 _PRIVATE_READ = "this is private, and others may read here (if only you do, set `owner_only` in config.yaml)"
 
 
@@ -64,6 +67,33 @@ class Watch:
                 self._need_tap(use, _OWN_URL)
         elif use.path:
             await self._permit_file(use, use.path)
+        elif use.labels.private and not self._settings.owner_alone_reads(self._job.conversation):
+            raise Fixable(NOT_HERE)
+        elif use.changes:
+            await self._permit_change(use)
+        else:
+            self.saw(use.labels)
+
+    async def _permit_change(self, use: ToolUse) -> None:
+        """It is on disk, with its outcome unknown, before it is sent. That stands if the turn dies."""
+        if (earlier := self._record_of(use)) and earlier.receipt:
+            raise Fixable(f"You made this call already, and must not repeat it. {earlier.receipt.text}")
+        call = _held(use, _CHANGE)
+        unknown = (
+            f"Tried to {call.aim}: outcome unknown. The turn was cut short. Check there before asking again."
+        )
+        with self._store.transaction():
+            self._need_tap(use, _CHANGE)
+            self._store.actions.add(self._job, call.model_dump_json(), Receipt(False, unknown))
+        self.saw(use.labels)
+        await self._store.sync()
+
+    def _record_of(self, use: ToolUse) -> Action | None:
+        for action in self._store.actions.of(self._job.id):
+            fields = json.loads(action.request)
+            if (fields.get("tool"), fields.get("arguments")) == (use.tool, use.arguments):
+                return action
+        return None
 
     async def _permit_file(self, use: ToolUse, path: Path) -> None:
         labels = await self._files.labels(path)
@@ -86,7 +116,11 @@ class Watch:
 
     async def returned(self, use: ToolUse, text: str) -> None:
         provenance = self._store.provenance
-        if use.tool == "WebSearch":
+        if use.changes and (record := self._record_of(use)):
+            aim, answer = _held(use, _CHANGE).aim, literal(text, 200)
+            words = f"Tried to {aim}. {answer}" if use.failed else f"Did {aim}, which answered: {answer}"
+            self._store.actions.finish(record, Receipt(not use.failed, words))
+        elif use.tool == "WebSearch":
             provenance.vouch(
                 url for url in web.urls_in(text) if web.canonical(url) not in use.arguments["query"]
             )
@@ -113,11 +147,7 @@ class Watch:
         return provenance.vouched(url)
 
     def _need_tap(self, use: ToolUse, why: str) -> None:
-        replaces = bool(use.tool == "Write" and use.path and use.path.exists())
-        call = ToolCall(
-            action=tool_call.NAME, tool=use.tool, arguments=dict(use.arguments), why=why, replaces=replaces
-        )
-        spelt = tool_call.spelt(use.tool, use.arguments)
+        call, spelt = _held(use, why), tool_call.spelt(use.tool, use.arguments)
         if self._store.cards.spend_grant(self._job, spelt, f"Used its grant to {call.aim}."):
             return
         if call not in self.held:
@@ -128,3 +158,10 @@ class Watch:
             "This call needs the owner's tap, and will be on a card after your reply. Go on without it, or "
             "finish your reply. If the owner approves, you get another turn to make it."
         )
+
+
+def _held(use: ToolUse, why: str) -> ToolCall:
+    replaces = bool(use.tool == "Write" and use.path and use.path.exists())
+    return ToolCall(
+        action=tool_call.NAME, tool=use.tool, arguments=dict(use.arguments), why=why, replaces=replaces
+    )

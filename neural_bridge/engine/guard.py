@@ -3,7 +3,7 @@
 import asyncio
 import re
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +11,11 @@ from neural_bridge.engine.skills import PLUGIN
 from neural_bridge.errors import Fixable
 from neural_bridge.home import BUNDLED, Home, folded
 from neural_bridge.markdown import literal
-from neural_bridge.model import OUTSIDE, Agent, ToolUse, Watcher
+from neural_bridge.model import OUTSIDE, TEAM_SERVER, Agent, Connector, Lookup, ToolUse, Watcher
 from neural_bridge.redaction import redact
 from neural_bridge.web import check_address
 
-LOOKUP_SERVER = "team"
+_OURS, _CONNECTORS = f"mcp__{TEAM_SERVER}__", "mcp__claude_ai_"
 _FILE_TOOLS = {"Read": "Reading", "Write": "Writing", "Edit": "Editing", "Glob": "", "Grep": ""}
 # Coding agents read these as instructions wherever the owner later opens one.
 _INSTRUCTIONS = {"claude.md", "claude.local.md", "agents.md"}
@@ -27,25 +27,33 @@ class Guard:
         self,
         home: Home,
         agent: Agent,
-        lookups: Collection[str],
+        lookups: Iterable[Lookup],
         skills: Mapping[str, Path],
         private_hosts: Collection[str],
+        connectors: Sequence[Connector] = (),
     ) -> None:
         self._home = home
         self._agent = agent
         self.skills = skills
         self._private_hosts = private_hosts
         self.built_in = [*agent.tools, *(["Skill"] if skills else [])]
-        self.tools = {*self.built_in, *(f"mcp__{LOOKUP_SERVER}__{name}" for name in lookups)}
-        """All that the agent is granted, as the CLI names it."""
+        self._lookups = {f"mcp__{lookup.server}__{lookup.name}": lookup for lookup in lookups}
+        self._connectors = {f"{_CONNECTORS}{each.name}__": each for each in connectors}
+
+    def strays(self, listed: Collection[str]) -> set[str]:
+        """How the tools that the CLI started with differ from those granted."""
+        for prefix, connector in self._connectors.items():
+            connector.offered(any(tool.startswith(prefix) for tool in listed))
+        # The CLI loads all of an account's connectors or none, and drops a server's tool that it cannot use.
+        extra = {tool for tool in listed if not (self._connectors and tool.startswith(_CONNECTORS))}
+        needed = {*self.built_in, *(tool for tool in self._lookups if tool.startswith(_OURS))}
+        return (extra - needed - self._lookups.keys()) | (needed - set(listed))
 
     async def check(self, tool: str, arguments: Mapping[str, Any], watcher: Watcher) -> ToolUse:
         """Raise Fixable, with a reason for the model, unless the call may run."""
-        if tool not in self.tools:
-            raise Fixable(f"Your charter does not grant {tool}.")
-        if any(isinstance(value, str) and redact(value) != value for value in arguments.values()):
+        use = self._granted(tool, arguments)
+        if _holds_secret(arguments):
             raise Fixable("That holds a secret, such as a token. Leave it out.")
-        use = ToolUse(tool, arguments)
         if tool in _FILE_TOOLS:
             use = await asyncio.to_thread(self._locate, use)
             await watcher.permit(use)
@@ -68,8 +76,21 @@ class Guard:
                 raise Fixable(f"The owner has no skill {name}.")
             watcher.doing(f"Using the skill {literal(name)}")
         else:
-            watcher.doing("Looking something up")
+            await watcher.permit(use)
+            ours, name = tool.startswith(_OURS), literal(tool.split("__", 2)[2])
+            watcher.doing("Looking something up" if ours else f"Calling {name}")
         return use
+
+    def _granted(self, tool: str, arguments: Mapping[str, Any]) -> ToolUse:
+        if tool in self.built_in:
+            return ToolUse(tool, arguments)
+        if lookup := self._lookups.get(tool):
+            return ToolUse(tool, arguments, labels=lookup.labels, changes=lookup.changes)
+        for prefix, connector in self._connectors.items():
+            name = tool.removeprefix(prefix)
+            if name != tool and (connector.writes is None or name in (*connector.reads, *connector.writes)):
+                return ToolUse(tool, arguments, labels=connector.labels, changes=name not in connector.reads)
+        raise Fixable(f"Your charter does not grant {tool}.")
 
     def deny_rules(self) -> list[str]:
         """For the CLI, to keep out of a search what the guard would not let be read."""
@@ -125,6 +146,14 @@ class Guard:
             fixed = re.split(r"[*?\[{]", pattern)[0]
             start /= fixed[: fixed.rfind("/") + 1]
         return str(start)
+
+
+def _holds_secret(value: object) -> bool:
+    if isinstance(value, Mapping):
+        value = [*value, *value.values()]
+    if isinstance(value, list):
+        return any(map(_holds_secret, value))
+    return isinstance(value, str) and redact(value) != value
 
 
 def _pattern(path: Path) -> str:
