@@ -8,7 +8,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequen
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
 
-from neural_bridge.actions import ACTIONS
+from neural_bridge import agenda
+from neural_bridge.actions import ACTIONS, journal
 from neural_bridge.actions.base import Services
 from neural_bridge.agents import Roster
 from neural_bridge.children import Children
@@ -39,6 +40,7 @@ from neural_bridge.memory import vault_lookup, voice
 from neural_bridge.memory.asking import Asker
 from neural_bridge.memory.pipeline import Memory
 from neural_bridge.model import Conversation, Transport
+from neural_bridge.servers import Servers, entries
 from neural_bridge.speech import Speech
 from neural_bridge.store import Store
 from neural_bridge.tokens import find_tokens
@@ -62,9 +64,8 @@ class Hub:
     def __init__(self, home: Home) -> None:
         self.home = home
         self.config = Config.load(home.config)
-        self.roster = Roster(
-            home.agents, self.config, actions=ACTIONS, lookups=[reading.NAME, vault_lookup.NAME, voice.NAME]
-        )
+        lookups = [reading.NAME, vault_lookup.NAME, voice.NAME, agenda.NAME, journal.NAME]
+        self.roster = Roster(home.agents, self.config, actions=ACTIONS, lookups=lookups)
         self.store = Store(home.database)
         self._bell = Bell(home.run / "bell")
         self._jobs_lock = Lock(home.run / "jobs.lock")
@@ -79,7 +80,11 @@ class Hub:
 
     def problems(self) -> list[str]:
         """What is wrong in the config and the charters, short of stopping everything."""
-        return [*self.config.problems.values(), *self.roster.problems()]
+        return [
+            *self.config.problems.values(),
+            *self.roster.problems(),
+            *entries(self.config, self.roster)[1],
+        ]
 
     def desk(self, conversation: Conversation) -> Desk:
         return Desk(conversation, self.store, self.router, self._parking)
@@ -217,7 +222,10 @@ class Hub:
             stubs.lookup(store),
             vault_lookup.lookup(self.home, files, settings),
             voice.lookup(self.home, settings),
+            agenda.lookup(settings, children),
+            journal.lookup(journal.database(settings, self.home), store.provenance),
         ]
+        servers = Servers(self.config, roster, self.home, children, store.marks, self._health.advise)
         engine = ClaudeEngine(self.home, settings, lookups, children)
         memory = Memory(self.home, settings, roster, store, engine)
         remembering = Remembering(memory, settings, self._health)
@@ -240,7 +248,7 @@ class Hub:
         worker = Worker(
             store,
             attachments,
-            Turns(store, roster, settings, prompts, files, engine, remembering),
+            Turns(store, roster, settings, prompts, files, engine, remembering, servers),
             Flows(WORKFLOWS, services, delivery.transports, self._health, self._bell.ring),
             Completion(services, Uploads(store, settings, files, speech, self._health)),
             delivery,
@@ -272,7 +280,11 @@ class Hub:
             draining.cancel()
             try:
                 await asyncio.gather(
-                    engine.close(), speech.close(), memory.recall.close(), delivery.close(patience=5)
+                    engine.close(),
+                    servers.close(),
+                    speech.close(),
+                    memory.recall.close(),
+                    delivery.close(patience=5),
                 )
             finally:
                 self._jobs_lock.release()

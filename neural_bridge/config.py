@@ -183,6 +183,10 @@ class Settings(Schema):
     max_parallel_turns: Annotated[int, Field(ge=1, le=100)] = 12
     default_agent: _Agent = "luna"
     agents: dict[str, Any] = Field(default_factory=dict)
+    mcp_servers: dict[str, Any] = Field(default_factory=dict)
+    # Not `Several`, since a URL may hold a comma.
+    calendar: Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)] = ()
+    synapse_db: Annotated[Path, AfterValidator(_absolute)] | None = None
 
     def owner_alone_reads(self, conversation: Conversation) -> bool:
         """Whether private material may be shown there."""

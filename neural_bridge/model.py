@@ -14,6 +14,13 @@ OWNER = "owner"
 DAEMON = "daemon"
 ATTACHMENT = "attachment"
 
+TEAM_SERVER = "team"
+"""The MCP server of the daemon's own lookups."""
+NOT_HERE = (
+    "It is private, and others may read here. The owner can ask in a direct message or, if nobody else "
+    "reads here, set `owner_only` in config.yaml."
+)
+
 # The CLI refuses a tool result of more than 25,000 tokens.
 _CHARACTERS_A_PAGE = 24_000
 
@@ -81,6 +88,7 @@ class Agent:
     timeout: float
     avatar: str
     path: Path
+    mcp_servers: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -343,6 +351,9 @@ class Prompt:
     media: tuple[Media, ...] = ()
     form: str = ""
     """The JSON schema of the answer, if it is to be data."""
+    lookups: tuple[Lookup, ...] = ()
+    """The tools of the agent's MCP servers."""
+    connectors: tuple[Connector, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -379,13 +390,29 @@ class Reading:
 
 @dataclass(frozen=True, slots=True)
 class Lookup:
-    """An in-process tool. It only reads. Unless it is everyone's, a charter must grant it."""
+    """An in-process tool. One that `changes` takes a card. A charter grants it, unless it is everyone's."""
 
     name: str
     description: str
     schema: dict[str, Any]
     read: Callable[[Prompt, Mapping[str, Any]], Awaitable[Reading]]
     everyones: bool = False
+    server: str = TEAM_SERVER
+    labels: Labels = CLEAN
+    """What every result carries. If that is private, it runs only where the owner alone reads."""
+    changes: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Connector:
+    """One of the owner's claude.ai connectors, which `claude` reaches by itself."""
+
+    name: str
+    labels: Labels
+    reads: tuple[str, ...]
+    writes: tuple[str, ...] | None
+    offered: Callable[[bool], None]
+    """Told at each turn whether `claude` has it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -396,6 +423,9 @@ class ToolUse:
     arguments: Mapping[str, Any]
     path: Path | None = None
     owners: bool = False
+    labels: Labels = CLEAN
+    changes: bool = False
+    failed: bool = False
 
     @property
     def writes(self) -> bool:

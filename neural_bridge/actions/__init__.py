@@ -9,6 +9,7 @@ from neural_bridge.actions import (
     attach,
     handoff,
     issues,
+    journal,
     memory,
     pulls,
     rebuild_index,
@@ -31,6 +32,7 @@ ACTIONS: dict[str, type[Request]] = {
     "open_pr_with_changes": pulls.OpenPullRequest,
     "create_agent": recruiting.CreateAgent,
     "retire_agent": recruiting.RetireAgent,
+    "add_journal_entry": journal.AddJournalEntry,
     "attach_file": attach.AttachFile,
     "remind": schedule.Remind,
     "schedule_task": schedule.ScheduleTask,
@@ -53,6 +55,10 @@ MAX_ACTIONS = 5
 
 def usage(names: Iterable[str]) -> str:
     return "\n".join(f"- `{name}`: {ACTIONS[name].usage()}" for name in names)
+
+
+def any_in_repo(names: Iterable[str]) -> bool:
+    return any(issubclass(ACTIONS[name], issues.InRepo) for name in names)
 
 
 def parse_block(block: str) -> list[Request]:

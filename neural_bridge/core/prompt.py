@@ -99,7 +99,7 @@ class Prompts:
             files=files if agent.tools else "",
             max_actions=actions.MAX_ACTIONS,
             actions=actions.usage(agent.actions) or "Your charter grants no actions.",
-            repos=repos if agent.lookups or set(agent.actions) - {"handoff", "attach_file"} else "",
+            repos=repos if "github" in agent.lookups or actions.any_in_repo(agent.actions) else "",
             budget=settings.turn_budget,
             colleagues="\n".join(colleagues),
             standing=standing(self._home, agent.id),

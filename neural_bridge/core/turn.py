@@ -20,6 +20,7 @@ from neural_bridge.errors import Fixable, Retryable, TranscriptUnusable, UsageLi
 from neural_bridge.files import Files
 from neural_bridge.markdown import as_id, literal
 from neural_bridge.model import Agent, Answer, Engine, Job, Message, Prompt, Receipt, Seat
+from neural_bridge.servers import Servers
 from neural_bridge.store import Store
 from neural_bridge.store.transcripts import Transcript
 
@@ -40,6 +41,7 @@ class Turns:
         files: Files,
         engine: Engine,
         remembering: Remembering,
+        servers: Servers,
     ) -> None:
         self.remembering = remembering
         self._store = store
@@ -48,6 +50,7 @@ class Turns:
         self._prompts = prompts
         self._files = files
         self._engine = engine
+        self._servers = servers
 
     async def take(self, job: Job, draft: Draft) -> None:
         """Bring a running job to `replied`. If this raises, the transcript stays where it was."""
@@ -158,7 +161,8 @@ class Turns:
         return answer, text, requests, rejection
 
     async def _answer(self, job: Job, prompt: Prompt, watch: Watch) -> Answer:
-        answer = await self._engine.answer(prompt, watch)
+        async with self._servers.serving(prompt) as equipped:
+            answer = await self._engine.answer(equipped, watch)
         self._store.usage.add(job.agent, answer.tokens)
         return answer
 

@@ -5,6 +5,7 @@ import logging
 import time
 from contextlib import suppress
 
+from neural_bridge.core.approvals import tell
 from neural_bridge.core.attachments import Attachments
 from neural_bridge.core.completion import Completion
 from neural_bridge.core.delivery import Delivery
@@ -246,6 +247,12 @@ class Worker:
         with self._store.transaction():
             job = self._store.jobs.get(job.id)
             self._store.outbox.finish_draft(job, written)
+            if job.state in (JobState.QUEUED, JobState.RUNNING):
+                # Calls that the turn made on an MCP server stand, though the turn does not.
+                for action in self._store.actions.of(job.id):
+                    if action.receipt and not job.workflow:
+                        self._store.outbox.add(job, PostKind.RECEIPT, str(action.receipt))
+                        tell(self._store, job, f"call-{action.index}", str(action.receipt))
             self._store.jobs.finish(job, outcome)
             if job.workflow:
                 self._store.jobs.stop(self._store.jobs.chain([job.id]))

@@ -122,8 +122,10 @@ class ClaudeEngine:
         granted = {
             name: path for name, path in installed.items() if agent.skills is None or name in agent.skills
         }
-        names = [lookup.name for lookup in lookups]
-        guard = Guard(self._home, agent, names, granted, self._settings.web.private_hosts)
+        lookups += prompt.lookups
+        guard = Guard(
+            self._home, agent, lookups, granted, self._settings.web.private_hosts, prompt.connectors
+        )
         return Process(prompt, self._home, guard, env, lookups, self._children)
 
     def _take(self, key: _Key) -> Process:

@@ -6,6 +6,7 @@ import logging
 from base64 import b64encode
 from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, cast
 
 from claude_agent_sdk import (
@@ -24,7 +25,7 @@ from claude_agent_sdk.types import EffortLevel
 
 from neural_bridge.children import Children
 from neural_bridge.engine import failures, skills
-from neural_bridge.engine.guard import LOOKUP_SERVER, Guard
+from neural_bridge.engine.guard import Guard
 from neural_bridge.engine.login import cli_path
 from neural_bridge.engine.pipes import Pipes
 from neural_bridge.engine.stream import Stream
@@ -68,7 +69,8 @@ class Process:
         """Whether this process is alive and stands exactly where the prompt continues."""
         ours = (self._agent, self._prompt.system, self._prompt.form, self._checkpoint)
         theirs = (prompt.agent, prompt.system, prompt.form, prompt.checkpoint)
-        return self._pipes.is_ready() and ours == theirs
+        same_tools = (self._prompt.lookups, self._prompt.connectors) == (prompt.lookups, prompt.connectors)
+        return self._pipes.is_ready() and ours == theirs and same_tools
 
     @property
     def session(self) -> str:
@@ -79,7 +81,9 @@ class Process:
 
     async def answer(self, prompt: Prompt, watcher: Watcher, stall_timeout: float) -> Answer:
         """After any exception the process must be closed: it would give this answer to the next turn."""
-        stream = Stream(watcher, self._guard.tools | ({_FORM_TOOL} if prompt.form else set()))
+        stream = Stream(
+            watcher, lambda listed: self._guard.strays(listed ^ ({_FORM_TOOL} if prompt.form else set()))
+        )
         self._prompt = prompt
         self._watcher, self._pipes.patience, self._pipes.last_result = watcher, 0, {}
         try:
@@ -135,7 +139,9 @@ class Process:
         system = home.run / f"{agent.id}.prompt"
         system.with_suffix(".new").write_text(self._prompt.system, "utf-8")
         system.with_suffix(".new").replace(system)
-        tools = [self._tool(lookup) for lookup in lookups]
+        servers = defaultdict(list)
+        for lookup in lookups:
+            servers[lookup.server].append(self._tool(lookup))
         plugins = [skills.plugin(home)] if self._guard.skills else []
         return ClaudeAgentOptions(
             cli_path=cli_path(),
@@ -160,9 +166,10 @@ class Process:
             hooks={
                 "PreToolUse": [HookMatcher(hooks=[self._ask_guard], timeout=30, on_failure="block")],
                 "PostToolUse": [HookMatcher(hooks=[self._tell_watcher], timeout=600)],
+                "PostToolUseFailure": [HookMatcher("mcp__.*", [self._tell_failure])],
             },
-            mcp_servers={LOOKUP_SERVER: create_sdk_mcp_server(LOOKUP_SERVER, tools=tools)} if tools else {},
-            strict_mcp_config=True,
+            mcp_servers={name: create_sdk_mcp_server(name, tools=tools) for name, tools in servers.items()},
+            strict_mcp_config=not self._prompt.connectors,
             setting_sources=[],
             settings=json.dumps({**_SETTINGS, "permissions": {"deny": self._guard.deny_rules()}}),
             # Or the CLI would run a leading /command and inline any @path.
@@ -208,6 +215,16 @@ class Process:
             # No hook can take a result back, and the model must not act on one that has no labels.
             log.exception("The result of %r could not be labelled", call["tool_name"])
             self._pipes.kill()
+        return {}
+
+    async def _tell_failure(self, call: HookInput, _id: str | None, _context: HookContext) -> HookJSONOutput:
+        assert call["hook_event_name"] == "PostToolUseFailure"
+        if (
+            self._watcher
+            and not call.get("is_interrupt")
+            and (use := self._allowed.pop(call["tool_use_id"], None))
+        ):
+            await self._watcher.returned(replace(use, failed=True), call["error"])
         return {}
 
     def _tool(self, lookup: Lookup) -> SdkMcpTool[Any]:
@@ -261,4 +278,6 @@ def _bearing(use: ToolUse, response: Any) -> str:
             return text
         case "Glob" | "Grep", _:
             return "\n".join([*response["filenames"], response.get("content", "")])
+        case _, str(text) | [{"text": str(text)}, *_] if use.changes:
+            return text
     return ""

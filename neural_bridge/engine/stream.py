@@ -1,5 +1,7 @@
 """Follows the messages of one turn and puts its answer together."""
 
+from collections.abc import Callable
+
 from claude_agent_sdk import (
     AssistantMessage,
     Message,
@@ -20,9 +22,9 @@ _CONTEXT_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_in
 class Stream:
     """Deltas are only a preview. The answer is the text blocks that the CLI kept."""
 
-    def __init__(self, watcher: Watcher, tools: set[str]) -> None:
+    def __init__(self, watcher: Watcher, strays: Callable[[set[str]], set[str]]) -> None:
         self._watcher = watcher
-        self._tools = tools
+        self._strays = strays
         self._kept = ""
         self._gap = ""
         self._preview = ""
@@ -56,8 +58,8 @@ class Stream:
                 self.last_message = uuid
             case RateLimitEvent(rate_limit_info=limit):
                 self.resets_at = limit.resets_at if limit.status == "rejected" else None
-            case SystemMessage(subtype="init") if set(message.data["tools"]) != self._tools:
-                odd = ", ".join(sorted(self._tools.symmetric_difference(message.data["tools"])))
+            case SystemMessage(subtype="init") if strays := self._strays(set(message.data["tools"])):
+                odd = ", ".join(sorted(strays))
                 raise Fixable(
                     f"`claude` started with other tools than the charter grants ({odd}), so the turn was "
                     "stopped. Check the CLAUDE_* variables and Claude Code's managed settings."
