@@ -142,8 +142,8 @@ class Roster:
         if agent_id in self.addressable():
             raise Fixable(f"There is an agent `{agent_id}` already. Choose another id, or edit its charter.")
         agent = self._parse(agent_id, self._folder / f"{agent_id}.md", charter)
-        for other in self.agents():
-            if other.display_name.casefold() == agent.display_name.casefold():
+        for other in self._everyone().values():
+            if isinstance(other, Agent) and other.display_name.casefold() == agent.display_name.casefold():
                 raise Fixable(f"`{other.id}` goes by that name already. Choose another.")
         return agent
 
