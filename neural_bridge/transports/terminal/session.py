@@ -156,7 +156,7 @@ async def chat(desk: Desk, roster: Roster, router: Router, default: str, history
         named = MENTION.match(line := line.strip())
         if line.lower().startswith("/attach "):
             _attach(desk, line.partition(" ")[2])
-        elif named and as_id(named[1]) not in roster.ids():
+        elif named and as_id(named[1]) not in roster.addressable():
             print(f"There is no agent named {named[1]}. {nearest(as_id(named[1]), roster.ids())}")
         elif line:
             return desk.hand_in(line, router.addressees(line, listener()))
