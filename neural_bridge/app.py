@@ -230,7 +230,7 @@ class Hub:
         memory = Memory(self.home, settings, roster, store, engine)
         remembering = Remembering(memory, settings, self._health)
         lookups.append(remembering.lookup())
-        services = Services(self.home, settings, roster, store, github, memory)
+        services = Services(self.home, settings, roster, store, children, github, memory)
         delivery = Delivery(store, [TerminalTransport(store), *transports])
         speaking = settings.voice
         speech = Speech(

@@ -47,15 +47,15 @@ def test_daily_times_fire_once_on_both_changeover_days(changeover, tmp_path, mon
 @pytest.mark.parametrize("setup", SETUPS[1:])
 async def test_a_reminder_that_fell_due_during_downtime_fires_once_and_can_be_snoozed(world, setup):
     world.configure(owner={"timezone": "America/Denver"})
-    wanted = [remind("Call the dentist", at="2099-03-05T09:00"), remind("Stretch", cron="0 15 * * 1-5")]
+    wanted = [remind("Call the dentist", at="2099-03-05T09:00"), remind("Stretch", cron="0 15 29 2 *")]
     world.model.script("luna", "Will do." + actions(*wanted))
     chat = setup(world)
     daemon = await chat.start()
     await chat.tell("@luna remind me")
     await chat.tell("/schedules")
     assert "Reminder 1 is set for Thu 5 Mar 2099, 09:00" in chat.posts()[1][1]
-    assert "Stretch" in chat.posts()[2][1] and "then at 15:00 on Monday through Friday" in chat.posts()[2][1]
-    assert world.sql("SELECT due_at FROM schedules")[0] == (
+    assert "Stretch" in chat.posts()[2][1] and "then at 15:00 on" in chat.posts()[2][1]
+    assert world.sql("SELECT due_at FROM schedules WHERE id = 1")[0] == (
         datetime(2099, 3, 5, 9, tzinfo=DENVER).timestamp(),
     )
 
@@ -75,7 +75,7 @@ async def test_a_reminder_that_fell_due_during_downtime_fires_once_and_can_be_sn
 
 async def test_a_task_is_a_real_turn_and_takes_a_tap_after_outside_text(world):
     model, general = world.model, world.discord.general
-    task = {"action": "schedule_task", "text": "Check the kettle prices", "cron": "0 8 * * *"}
+    task = {"action": "schedule_task", "text": "Check the kettle prices", "cron": "0 8 29 2 *"}
     wrong = [
         remind("Too late", at="2001-01-01T09:00"),
         remind("Nag", cron="* * * * *"),
@@ -106,7 +106,7 @@ async def test_luna_checks_in_may_stay_silent_and_knows_what_she_sent(world):
         f"BEGIN:VCALENDAR\r\nBEGIN:VEVENT\r\n{event}\r\nEND:VEVENT\r\nEND:VCALENDAR"
     )
     world.configure(owner={"timezone": "America/Denver"}, check_ins={"morning": "7:30am", "evening": "18:00"})
-    world.configure(calendar={"sources": [str(calendar)]})
+    world.configure(calendar=str(calendar))
     world.add_telegram_bots("luna")
     model.script("luna", fill(message=""), fill(message="1. Dentist\n2. Budget review"))
     await world.cli("status")

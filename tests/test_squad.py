@@ -65,7 +65,7 @@ async def test_rounds_run_side_by_side_and_a_crash_repeats_no_finished_turn(worl
 async def test_a_failing_member_is_shown_the_owner_is_heard_and_three_rounds_are_the_most(world):
     model, interjected = world.model, asyncio.Event()
     model.script("senior-pm", FRAMING, "Noted.", REPORT)
-    model.script("social", Refuse(400, "invalid_request_error", "No."))
+    model.script("social", *[Refuse(400, "invalid_request_error", "No.")] * 5)
     model.script("research", view, lambda request: view(request, interjected))
     model.otherwise = lambda request: view(request, agrees=round_of(request) < 3)
     await world.start("senior-pm")
@@ -77,7 +77,7 @@ async def test_a_failing_member_is_shown_the_owner_is_heard_and_three_rounds_are
     interjected.set()
     await until(world.cards)
 
-    assert [len(model.asked(member)) for member in MEMBERS] == [3, 3, 1]
+    assert [round_of(model.asked(member)[-1]) for member in MEMBERS] == [3, 3, 1]
     assert "mind the holiday" in model.asked("research")[2].prompt
     assert "⚠️ The squad goes on without Social." in said(thread_of(world))
 

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 from pydantic import field_validator
 
 from neural_bridge.agents import Roster
+from neural_bridge.children import Children
 from neural_bridge.config import Settings
 from neural_bridge.github.client import Client
 from neural_bridge.home import Home
@@ -62,6 +63,7 @@ class Services:
     settings: Settings
     roster: Roster
     store: Store
+    children: Children
     github: Client
     memory: Memory
 

@@ -2,8 +2,10 @@
 
 import time
 
+from neural_bridge import agenda
 from neural_bridge.clock import day_and_time
 from neural_bridge.core.flow import Flow
+from neural_bridge.errors import Fixable
 from neural_bridge.model import CLEAN, CardState, Labels, Reading
 from neural_bridge.schema import Schema
 from neural_bridge.workflows.wording import brief
@@ -32,7 +34,12 @@ async def check_in(flow: Flow) -> None:
 
 
 async def _agenda(flow: Flow, days: int) -> Reading:
-    raise NotImplementedError
+    if not flow.owner_alone_reads:
+        return Reading("The agenda is private, so it is not shown here.", CLEAN)
+    try:
+        return await agenda.for_days(flow.services.settings, flow.services.children, days=days)
+    except Fixable as problem:
+        return Reading(f"No agenda could be fetched. {problem}", CLEAN)
 
 
 async def _open_threads(flow: Flow) -> Reading:
