@@ -26,8 +26,9 @@ def labels_of(row: Row) -> Labels:
 
 
 class Database:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, migrations: Sequence[Path] = _MIGRATIONS) -> None:
         self._path = path
+        self._migrations = migrations
         try:
             self._connection = sqlite3.connect(path, isolation_level=None, timeout=10)
             self._connection.row_factory = Row
@@ -36,7 +37,7 @@ class Database:
             self._connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")
             # Or what the owner has had forgotten would stay in the file's free space.
             self.value("PRAGMA secure_delete = ON")
-            if self.value("PRAGMA user_version") != len(_MIGRATIONS):
+            if self.value("PRAGMA user_version") != len(self._migrations):
                 self._migrate()
         except sqlite3.DatabaseError as error:
             raise Fixable(
@@ -49,10 +50,10 @@ class Database:
         try:
             fcntl.flock(folder, fcntl.LOCK_EX)
             version = self.value("PRAGMA user_version")
-            if version > len(_MIGRATIONS):
+            if version > len(self._migrations):
                 raise Fixable(f"{self._path} was written by a newer Neural Bridge. Upgrade this one.")
             self.value("PRAGMA journal_mode = WAL")
-            for number, script in enumerate(_MIGRATIONS[version:], version + 1):
+            for number, script in enumerate(self._migrations[version:], version + 1):
                 self._connection.executescript(
                     f"BEGIN IMMEDIATE; {script.read_text('utf-8')}; PRAGMA user_version = {number}; COMMIT"
                 )
