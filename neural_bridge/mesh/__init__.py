@@ -1,0 +1,1 @@
+"""The bridge between hubs: capabilities and handoffs, over Redis or over SQLite in the home."""
