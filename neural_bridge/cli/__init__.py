@@ -7,7 +7,7 @@ import traceback
 
 import typer
 
-from neural_bridge.cli import daemon, memory, recall, status, talk, team, trust
+from neural_bridge.cli import daemon, memory, mesh, recall, status, talk, team, trust
 from neural_bridge.errors import Fixable
 from neural_bridge.redaction import learn_environment, redact
 
@@ -30,6 +30,7 @@ app.command(context_settings={"ignore_unknown_options": True})(recall.recall)
 app.command()(trust.review)
 app.command()(trust.audit)
 app.command()(team.login)
+app.add_typer(mesh.app, name="mesh")
 
 
 @app.callback(invoke_without_command=True)
