@@ -157,7 +157,7 @@ def show(id: str, as_json: _Json = False) -> None:
 
 
 def _in_full(found: "Listing") -> str:
-    from neural_bridge.core.approvals import written_out
+    from neural_bridge.markdown import written_out
 
     return written_out(f"{found.in_full()}\n\nIt is {found.standing} here, and was used {found.uses} times.")
 

@@ -9,16 +9,17 @@ from typing import Any, NamedTuple
 from neural_bridge.model import Conversation, Job, Outcome
 from neural_bridge.store.database import Table
 from neural_bridge.store.jobs import OWNER_PRIORITY
+from neural_bridge.store.mesh_bus import KEEP_SECONDS
 
 ERRAND = "errand"
 """The workflow of an errand's job. It is never due, so the worker only ever stops it."""
 _NEVER = 1e18
+_VISITS = "SELECT key, handoff, granted, card, status, result FROM visits"
 
 
 class Sent(NamedTuple):
     job: int
     handoff: str
-    asker: str
     at: float
     granted: int | None
 
@@ -44,12 +45,12 @@ class Step(NamedTuple):
 
 
 class Errands(Table):
-    def add(self, job_id: int, handoff: str, asker: str) -> None:
+    def add(self, job_id: int, handoff: str) -> None:
         self._db.run("UPDATE jobs SET due_at = ? WHERE id = ?", _NEVER, job_id)
-        self._db.run("INSERT INTO errands VALUES (?, ?, ?, ?, NULL, 0)", job_id, handoff, asker, time.time())
+        self._db.run("INSERT INTO errands VALUES (?, ?, ?, NULL, 0)", job_id, handoff, time.time())
 
     def unsettled(self) -> list[Sent]:
-        sql = "SELECT job, handoff, asker, at, granted FROM errands WHERE NOT settled ORDER BY job"
+        sql = "SELECT job, handoff, at, granted FROM errands WHERE NOT settled ORDER BY job"
         return [Sent(*row) for row in self._db.rows(sql)]
 
     def start(self, job: Job, granted: int) -> None:
@@ -85,9 +86,11 @@ class Visits(Table):
         self._db.run(sql, key, handoff, time.time(), granted)
         return True
 
+    def get(self, key: str) -> Visit:
+        return Visit(*self._db.rows(f"{_VISITS} WHERE key = ?", key)[0])
+
     def unsettled(self) -> list[Visit]:
-        sql = "SELECT key, handoff, granted, card, status, result FROM visits WHERE NOT settled"
-        return [Visit(*row) for row in self._db.rows(sql)]
+        return [Visit(*row) for row in self._db.rows(f"{_VISITS} WHERE NOT settled")]
 
     def awaits_answer(self, key: str) -> bool:
         return bool(self._db.value("SELECT 1 FROM visits WHERE key = ? AND status IS NULL", key))
@@ -107,10 +110,14 @@ class Visits(Table):
         self._db.run("UPDATE visits SET card = ? WHERE key = ?", card, key)
 
     def answer(self, key: str, status: str, result: str) -> None:
-        self._db.run("UPDATE visits SET status = ?, result = ? WHERE key = ?", status, result, key)
+        """Only the first counts."""
+        sql = "UPDATE visits SET status = ?, result = ? WHERE key = ? AND status IS NULL"
+        self._db.run(sql, status, result, key)
 
     def settle(self, key: str) -> None:
         self._db.run("UPDATE visits SET settled = 1 WHERE key = ?", key)
+        # By then no copy of its handoff is accepted any more.
+        self._db.run("DELETE FROM visits WHERE settled AND at < ?", time.time() - KEEP_SECONDS * 2)
 
 
 class Missions(Table):
@@ -124,11 +131,12 @@ class Missions(Table):
             WITH RECURSIVE up (job, ancestor) AS (
                 SELECT j.id, j.parent FROM jobs j JOIN jobs p ON p.id = j.parent
                 JOIN messages m ON m.seq = j.message
-                WHERE j.id > ? AND j.id <= ? AND m.text != '' AND (j.agent != p.agent OR p.workflow != '')
+                WHERE j.id > ? AND j.id <= ? AND m.text != ''
+                  AND (j.agent != p.agent OR j.workflow != '' OR p.workflow NOT IN ('', ?))
                 UNION SELECT job, parent FROM up JOIN jobs ON id = ancestor WHERE parent IS NOT NULL)
             SELECT job, min(ancestor) FROM up GROUP BY job
             """,
-            *(after, upto),
+            *(after, upto, ERRAND),
         )
         added: dict[int, set[int]] = {}
         for job, mission in rows:
@@ -148,13 +156,13 @@ class Missions(Table):
     def steps(self, mission: int) -> list[Step]:
         rows = self._db.rows(
             """
-            SELECT job, j.agent, j.workflow, l.outcome, ended,
+            SELECT j.id, iif(j.workflow = ?2, m.addressee, j.agent), j.workflow, l.outcome, ended,
                    CASE WHEN m.addressee = j.agent AND m.author = p.agent AND j.workflow = '' THEN p.agent END
-            FROM mission_jobs CROSS JOIN jobs j ON j.id = job JOIN jobs l ON l.id = coalesce(j.lead, j.id)
+            FROM mission_jobs s CROSS JOIN jobs j ON j.id = s.job JOIN jobs l ON l.id = coalesce(j.lead, j.id)
             JOIN messages m ON m.seq = j.message LEFT JOIN jobs p ON p.id = j.parent
-            WHERE mission = ? ORDER BY job
+            WHERE mission = ?1 ORDER BY j.id
             """,
-            mission,
+            *(mission, ERRAND),
         )
         return [
             Step(job, agent, workflow, by, outcome and Outcome(outcome), bool(ended))

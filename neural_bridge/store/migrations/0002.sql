@@ -4,7 +4,6 @@
 CREATE TABLE errands (
     job INTEGER PRIMARY KEY REFERENCES jobs,
     handoff TEXT NOT NULL,
-    asker TEXT NOT NULL,
     at REAL NOT NULL,
     granted INTEGER,  -- handoffs of the turn budget that went with it. Set as it starts.
     settled INTEGER NOT NULL DEFAULT 0

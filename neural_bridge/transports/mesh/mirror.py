@@ -1,4 +1,4 @@
-"""Tells the mesh how squads and chains of handoffs are going: ids, agents and status, and never a word of them.
+"""Tells the mesh how squads and chains of handoffs are going: ids, agents and status, and no text.
 
 It reads the jobs table, so no workflow knows of it and no turn waits for it.
 """
@@ -8,8 +8,7 @@ from neural_bridge.mesh.models import HANDOFFS, MISSIONS, RESULTS, now
 from neural_bridge.model import Outcome
 from neural_bridge.store import Store
 from neural_bridge.store.mesh_work import Step
-
-READ_UP_TO = "mesh.mirrored"
+from neural_bridge.transports.mesh import MIRRORED
 
 
 class Mirror:
@@ -20,12 +19,12 @@ class Mirror:
 
     def look(self) -> None:
         """Put what has happened since the last look in the outbox."""
-        read, newest = self._store.marks.get(READ_UP_TO, 0), self._missions.newest_job()
+        read, newest = self._store.marks.get(MIRRORED, 0), self._missions.newest_job()
         if read == newest and not self._missions.moved():
             return
         with self._store.transaction():
             added = self._missions.take_in(read, newest)
-            self._store.marks.set(READ_UP_TO, newest)
+            self._store.marks.set(MIRRORED, newest)
             for mission in sorted({*added, *self._missions.moved()}):
                 self._update(mission, added.get(mission, set()))
 
@@ -42,7 +41,9 @@ class Mirror:
                 self._handoff(HANDOFFS, step, id, "pending")
             if step.outcome and not step.ended:
                 self._missions.mark_ended(step.job)
-                self._handoff(RESULTS, step, id, "completed" if step.outcome is Outcome.SUCCEEDED else "rejected")
+                self._handoff(
+                    RESULTS, step, id, "completed" if step.outcome is Outcome.SUCCEEDED else "rejected"
+                )
         outcomes = [step.outcome for step in steps]
         status = "running"
         if all(outcomes):
