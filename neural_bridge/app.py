@@ -14,7 +14,7 @@ from neural_bridge.actions.base import Services
 from neural_bridge.agents import Roster
 from neural_bridge.children import Children
 from neural_bridge.config import Config
-from neural_bridge.core import stubs
+from neural_bridge.core import errands, stubs
 from neural_bridge.core.attachments import Attachments
 from neural_bridge.core.completion import Completion
 from neural_bridge.core.delivery import Delivery
@@ -39,6 +39,7 @@ from neural_bridge.locks import Bell, Lock
 from neural_bridge.memory import vault_lookup, voice
 from neural_bridge.memory.asking import Asker
 from neural_bridge.memory.pipeline import Memory
+from neural_bridge.mesh.access import Mesh
 from neural_bridge.model import Conversation, Transport
 from neural_bridge.servers import Servers, entries
 from neural_bridge.speech import Speech
@@ -46,6 +47,7 @@ from neural_bridge.store import Store
 from neural_bridge.tokens import find_tokens
 from neural_bridge.transports import PLATFORMS
 from neural_bridge.transports.crew import Core, Crew
+from neural_bridge.transports.mesh import MeshTransport, linked
 from neural_bridge.transports.terminal import TerminalTransport
 from neural_bridge.transports.terminal.desk import Desk
 from neural_bridge.workflows import COMMANDS, WORKFLOWS
@@ -64,7 +66,7 @@ class Hub:
     def __init__(self, home: Home) -> None:
         self.home = home
         self.config = Config.load(home.config)
-        lookups = [reading.NAME, vault_lookup.NAME, voice.NAME, agenda.NAME, journal.NAME]
+        lookups = [reading.NAME, vault_lookup.NAME, voice.NAME, agenda.NAME, journal.NAME, errands.LOOKUP]
         self.roster = Roster(home.agents, self.config, actions=ACTIONS, lookups=lookups)
         self.store = Store(home.database)
         self._bell = Bell(home.run / "bell")
@@ -230,8 +232,11 @@ class Hub:
         memory = Memory(self.home, settings, roster, store, engine)
         remembering = Remembering(memory, settings, self._health)
         lookups.append(remembering.lookup())
-        services = Services(self.home, settings, roster, store, children, github, memory)
-        delivery = Delivery(store, [TerminalTransport(store), *transports])
+        services = Services(self.home, settings, roster, store, children, github, memory, Mesh(self.home))
+        lookups.append(errands.lookup(services))
+        chats = {transport.name: transport for transport in (TerminalTransport(store), *transports)}
+        delivery = Delivery(store, [*chats.values(), MeshTransport(store, self._bell.ring)])
+        flows = Flows(WORKFLOWS, services, delivery.transports, self._health, self._bell.ring)
         speaking = settings.voice
         speech = Speech(
             children,
@@ -249,12 +254,10 @@ class Hub:
             store,
             attachments,
             Turns(store, roster, settings, prompts, files, engine, remembering, servers),
-            Flows(WORKFLOWS, services, delivery.transports, self._health, self._bell.ring),
+            flows,
             Completion(services, Uploads(store, settings, files, speech, self._health)),
             delivery,
-            Scheduler(
-                store, settings.owner, chores(services) if lasting else (), WORKFLOWS, delivery.transports
-            ),
+            Scheduler(store, settings.owner, chores(services) if lasting else (), WORKFLOWS, chats),
             self._parking,
             settings.max_parallel_turns,
         )
@@ -273,7 +276,8 @@ class Hub:
         preloading, indexing = asyncio.create_task(preload()), asyncio.create_task(remembering.keep_up())
         try:
             with self._bell.listening(worker.wake):
-                await worker.run()
+                async with linked(services, flows, self._health, enough, hosting=self._is_daemon):
+                    await worker.run()
         finally:
             preloading.cancel()
             indexing.cancel()

@@ -157,6 +157,11 @@ class Honcho(Schema):
     private: bool = False
 
 
+class Mesh(Schema):
+    agents: Several[_Agent] | None = None
+    max_per_hour: Annotated[int, Field(ge=1, le=1_000_000)] = 60
+
+
 class Web(Schema):
     private_hosts: Several[Annotated[str, AfterValidator(str.lower)]] = ()
 
@@ -177,6 +182,7 @@ class Settings(Schema):
     check_ins: CheckIns = Field(default_factory=CheckIns)
     council: Council = Field(default_factory=Council)
     voice: Voice = Field(default_factory=Voice)
+    mesh: Mesh = Field(default_factory=Mesh)
     web: Web = Field(default_factory=Web)
     claude: Claude = Field(default_factory=Claude)
     turn_budget: Annotated[int, Field(ge=0, le=100)] = 5

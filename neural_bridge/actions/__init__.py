@@ -11,6 +11,7 @@ from neural_bridge.actions import (
     issues,
     journal,
     memory,
+    mesh,
     pulls,
     rebuild_index,
     recruiting,
@@ -39,6 +40,7 @@ ACTIONS: dict[str, type[Request]] = {
     "cancel_schedule": schedule.CancelSchedule,
     "propose_concept": memory.ProposeConcept,
     "rebuild_index": rebuild_index.RebuildIndex,
+    "invoke_capability": mesh.InvokeCapability,
     "handoff": handoff.Handoff,
 }
 # No model can ask for these.
@@ -48,6 +50,10 @@ _DAEMONS: dict[str, type[Request]] = {
     "file_concept": memory.FileConcept,
     "add_to_owner_card": memory.AddToOwnerCard,
     "forget": memory.Forget,
+    "run_capability": mesh.RunCapability,
+    "approve_capability": mesh.ApproveCapability,
+    "handoff_to_hub": mesh.HandoffToHub,
+    "send_answer": mesh.SendAnswer,
 }
 
 MAX_ACTIONS = 5

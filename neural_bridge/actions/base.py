@@ -14,6 +14,7 @@ from neural_bridge.config import Settings
 from neural_bridge.github.client import Client
 from neural_bridge.home import Home
 from neural_bridge.memory.pipeline import Memory
+from neural_bridge.mesh.access import Mesh
 from neural_bridge.model import Action, Agent, File, Job, Receipt
 from neural_bridge.redaction import redact
 from neural_bridge.schema import Schema
@@ -44,7 +45,17 @@ class Upload:
     file: File
 
 
-Effect = Receipt | Brief | Permit | Upload
+@dataclass(frozen=True, slots=True)
+class Errand:
+    """Work for an address on the mesh or, with none, for a capability that runs here."""
+
+    to: str
+    text: str
+    priority: float = 0.5
+    invocation: dict[str, Any] | None = None
+
+
+Effect = Receipt | Brief | Permit | Upload | Errand
 
 
 class Tap(StrEnum):
@@ -66,6 +77,7 @@ class Services:
     children: Children
     github: Client
     memory: Memory
+    mesh: Mesh
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterable, Mapping
 
 from neural_bridge import actions
-from neural_bridge.actions.base import Brief, Context, Effect, Permit, Services, Tap, Upload
-from neural_bridge.core import approvals
+from neural_bridge.actions.base import Brief, Context, Effect, Errand, Permit, Services, Tap, Upload
+from neural_bridge.core import approvals, errands
 from neural_bridge.core.approvals import tell
 from neural_bridge.core.uploads import Uploads
 from neural_bridge.errors import Fixable
@@ -25,6 +25,7 @@ class Completion:
     async def complete(self, job: Job) -> None:
         """Bring a replied job to `done`. After a crash it goes on from the first unfinished action."""
         store = self._store
+        await errands.route(store.jobs.get(job.id), self._services)
         held = await approvals.hold(store.jobs.get(job.id), self._services)
         effects = await self._run_all(
             job, (each for each in store.actions.of(job.id) if each not in held.requests)
@@ -47,8 +48,8 @@ class Completion:
             if held.requests:
                 approvals.put_on_card(job, held, self._roster.name(job.agent), store)
             for action, effect in effects.items():
-                if isinstance(effect, Brief):
-                    store.actions.finish(action, self._hand_off(job, action.index, effect))
+                if isinstance(effect, Brief | Errand):
+                    store.actions.finish(action, self._hand_off(job, action, effect))
             store.jobs.finish(job, outcome)
 
     async def speak(self, job: Job) -> None:
@@ -84,10 +85,10 @@ class Completion:
                     action, Receipt(False, f"Allowed to {actions.stored(action.request).aim}, but has not.")
                 )
             for action, effect in effects.items():
-                if isinstance(effect, Brief):
+                if isinstance(effect, Brief | Errand):
                     # The tap is the owner's word.
                     store.conversations.reset_budget(job.conversation)
-                    store.actions.finish(action, self._hand_off(job, action.index, effect))
+                    store.actions.finish(action, self._hand_off(job, action, effect))
             store.cards.finish(card)
 
     async def _run_all(self, job: Job, waiting: Iterable[Action]) -> dict[Action, Effect]:
@@ -123,8 +124,10 @@ class Completion:
                 self._store.entries.add(told, job.agent)
         return Outcome.SUCCEEDED if all(receipt.ok for receipt in receipts) else Outcome.FAILED
 
-    def _hand_off(self, job: Job, number: int, brief: Brief) -> Receipt:
-        store, name = self._store, self._roster.name(brief.to)
+    def _hand_off(self, job: Job, action: Action, brief: Brief | Errand) -> Receipt:
+        if isinstance(brief, Errand):
+            return errands.queue(self._store, job, action, brief, self._turn_budget)
+        store, name, number = self._store, self._roster.name(brief.to), action.index
         message = Message(
             *(job.conversation, f"handoff-{job.id}-{number}", job.agent, brief.text),
             *(job.labels, time.time(), brief.to, job.id),
@@ -142,10 +145,5 @@ class Completion:
         held = f"The handoff to {brief.to} waits for the owner: the budget is spent."
         tell(store, job, f"held-{number}", held)
         if excess == 1:
-            store.outbox.add(
-                job,
-                PostKind.NOTICE,
-                f"⏸️ The turn budget ({self._turn_budget} handoffs) is spent, so {name} has not started. "
-                f"To go on, say: @{brief.to} continue",
-            )
+            store.outbox.add(job, PostKind.NOTICE, errands.budget_notice(self._turn_budget, name, brief.to))
         return Receipt(False, held)

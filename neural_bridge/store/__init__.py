@@ -12,6 +12,7 @@ from neural_bridge.store.gathering import Gathering
 from neural_bridge.store.health import Conditions, Usage
 from neural_bridge.store.jobs import Jobs
 from neural_bridge.store.marks import ChildLedger, Marks
+from neural_bridge.store.mesh_work import Errands, Missions, Visits
 from neural_bridge.store.outbox import Outbox, Parts
 from neural_bridge.store.proposals import Proposals
 from neural_bridge.store.provenance import Provenance
@@ -41,5 +42,8 @@ class Store:
         self.attachments = Attachments(database)
         self.conditions = Conditions(database)
         self.usage = Usage(database)
+        self.errands = Errands(database)
+        self.visits = Visits(database)
+        self.missions = Missions(database)
         self.marks = Marks(database)
         self.children = ChildLedger(database)
