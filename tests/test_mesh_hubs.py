@@ -275,3 +275,10 @@ async def test_without_redis_a_daemon_joins_the_homes_own_bus_once_a_script_uses
     assert "this capability is new" in (await world.cli("ask", "luna", "try it")).out
     reviewed = await world.cli("review", "--approve", "1")
     assert "❌ Could not run cap:fail" in reviewed.out and reviewed.out.strip().endswith("It failed.")
+
+    bridge.register_capability({"id": "cap:ask", "implementation": {"chat": "echo: Say hello."}})
+    bridge.approve_capability("cap:ask")
+    world.model.script("research", "Asking." + invoke("cap:ask"), "It spoke.")
+    await world.cli("ask", "research", "/new")
+    asked = await world.cli("ask", "research", "try that")
+    assert "echo here." in asked.out and asked.out.strip().endswith("It spoke.")

@@ -76,7 +76,8 @@ def test_node_and_python_hear_each_other(on_redis, modules):
       }
     })();
     """
-    bridge, env = on_redis(), on_redis.env("barn") | {"NODE_PATH": modules}
+    key = "An/Owners+Own/Dummy+Secret/0123456789="
+    bridge, env = on_redis(key=key), on_redis.env("barn", key) | {"NODE_PATH": modules}
     capabilities = bridge.listen(CAPABILITIES, 30)
     helper = node(script, env)
     try:

@@ -21,7 +21,9 @@ class InvokeCapability(Request):
 
     capability: Annotated[str, Field(min_length=1, max_length=200)]
     parameters: dict[str, Any] = Field(default_factory=dict)
-    where: Literal["auto", "here", "source"] = Field(default="auto", description="`source` runs it on its own hub")
+    where: Literal["auto", "here", "source"] = Field(
+        default="auto", description="`source` runs it on its own hub"
+    )
 
     @field_validator("parameters")
     @classmethod

@@ -15,7 +15,8 @@ NO_KEY = (
     "or `neural-bridge mesh join` with another hub's key."
 )
 _FILE = "mesh.key"
-_SHAPE = re.compile(r"nbk1-[0-9a-f]{64}")
+# One of ours is known to be whole. Any other long secret will do too.
+_SHAPE = re.compile(r"nbk1-[0-9a-f]{64}|(?!nbk1-)[!-~]{32,500}")
 
 
 def redis_url() -> str:
@@ -27,10 +28,12 @@ def new_key() -> str:
 
 
 def checked(pasted: str, source: str) -> str:
-    key = pasted.strip().strip("\ufeff\"'`").lower()
+    key = pasted.strip().strip("\ufeff\"'`")
+    key = key.lower() if key.lower().startswith("nbk1-") else key
     if not _SHAPE.fullmatch(key):
         raise Fixable(
-            f"{source} is not a mesh key, which is `nbk1-` and 64 hex digits. "
+            f"{source} is not a mesh key, which is `nbk1-` and 64 hex digits, or 32 or more characters "
+            "of your own, without spaces. "
             "Make one with `neural-bridge mesh init`, or copy it again from `neural-bridge mesh key`."
         )
     learn(key)

@@ -23,8 +23,8 @@ function findKey(given) {
   const home = (process.env.NB_HOME || '~/.neural-bridge').replace(/^~(?=\/|$)/, os.homedir());
   const file = path.join(home, 'mesh.key');
   const pasted = given || process.env.NB_MESH_KEY?.trim() || (fs.existsSync(file) && fs.readFileSync(file, 'utf8'));
-  const key = pasted && pasted.trim().replace(/^["'`]|["'`]$/g, '').toLowerCase();
-  if (key && !/^nbk1-[0-9a-f]{64}$/.test(key)) {
+  const key = pasted && pasted.trim().replace(/^["'`]+|["'`]+$/g, '').replace(/^nbk1-.*/i, (ours) => ours.toLowerCase());
+  if (key && !/^(nbk1-[0-9a-f]{64}|(?!nbk1-)[!-~]{32,500})$/.test(key)) {
     throw new Error('That is not a mesh key. Copy it again from `neural-bridge mesh key`.');
   }
   return key;
