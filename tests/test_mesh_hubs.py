@@ -9,7 +9,7 @@ from neural_bridge import Fixable
 from neural_bridge.mesh.models import CHANNELS, HANDOFFS, MISSIONS, PATTERNS, RESULTS
 from neural_bridge.mesh.signing import Signer
 from tests.meshes import KEY, named_home
-from tests.standins.model import FOREVER, actions, say, use
+from tests.standins.model import FOREVER, actions, fill, say, use
 from tests.world import World, said, until
 
 ON_THE_MESH = "This hub is on the mesh"
@@ -282,3 +282,18 @@ async def test_without_redis_a_daemon_joins_the_homes_own_bus_once_a_script_uses
     await world.cli("ask", "research", "/new")
     asked = await world.cli("ask", "research", "try that")
     assert "echo here." in asked.out and asked.out.strip().endswith("It spoke.")
+
+
+async def test_a_squad_is_a_mission(attic, on_redis):
+    plain, members = Eavesdropper(on_redis.server), ["research", "content"]
+    report = fill(decisions=["Zebras"], dissent=[], open_questions=[], action_items=[])
+    attic.model.script("senior-pm", fill(frame="Zebras?", members=members), report)
+    attic.model.otherwise = lambda request: fill(reply="Zebras.", agrees=True)
+
+    assert (await attic.cli("ask", "senior-pm", "/squad-discuss zebras")).code == 0
+
+    await until(lambda: plain.on(MISSIONS) and plain.on(MISSIONS)[-1]["status"] == "completed")
+    *earlier, last = plain.on(MISSIONS)
+    assert (last["kind"], last["progress"], last["agents"]) == ("squad-discuss", 100, ["senior-pm", *members])
+    assert {(each["id"], each["status"]) for each in earlier} == {(last["id"], "running")}
+    assert "zebras" not in json.dumps(plain.on(MISSIONS)).lower() and not plain.on(HANDOFFS)
