@@ -65,9 +65,11 @@ async def test_rounds_run_side_by_side_and_a_crash_repeats_no_finished_turn(worl
 async def test_a_failing_member_is_shown_the_owner_is_heard_and_three_rounds_are_the_most(world):
     model, interjected = world.model, asyncio.Event()
     model.script("senior-pm", FRAMING, "Noted.", REPORT)
-    model.script("social", *[Refuse(400, "invalid_request_error", "No.")] * 5)
+    refusal = Refuse(400, "invalid_request_error", "No.")
     model.script("research", view, lambda request: view(request, interjected))
-    model.otherwise = lambda request: view(request, agrees=round_of(request) < 3)
+    model.otherwise = lambda request: (
+        refusal if request.agent == "social" else view(request, agrees=round_of(request) < 3)
+    )
     await world.start("senior-pm")
 
     await world.discord.say(world.discord.general, "/squad-discuss the launch date")
