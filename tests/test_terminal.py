@@ -3,6 +3,7 @@
 import asyncio
 import signal
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
 import pexpect
 import psutil
@@ -217,3 +218,19 @@ async def test_a_follow_up_typed_during_a_turn_is_visibly_queued(world, terminal
 
     await chat.shows("to luna > thr")
     assert "Second answer." in chat.text() and ">two</request>" in world.model.requests[1].prompt
+
+
+async def test_a_reminder_rings_at_an_idle_prompt(world, terminal):
+    def in_a_moment(request):
+        at = datetime.now(UTC) + timedelta(seconds=1.5)
+        return "Will do." + actions({"action": "remind", "text": "Stand up", "at": at.isoformat()})
+
+    world.model.script("luna", in_a_moment)
+    chat = terminal()
+
+    await chat.types("luna", "nudge me\r")
+    await chat.shows("⏰")
+    await chat.types("luna", "done\r")
+    await chat.shows("luna here.")
+
+    assert "This reminder was just sent: Stand up" in world.model.requests[-1].prompt

@@ -18,7 +18,7 @@ from typing import Any
 import psutil
 
 from neural_bridge.engine.login import cli_path
-from tests.standins.model import Say, say
+from tests.standins.model import Say, fill, say
 from tests.world import THIRTEEN, Running, World, alive, said, until
 
 
@@ -111,6 +111,20 @@ class Bench:
         await self.world.settled(self.jobs)
         return (max(channel.messages[-1].versions[-1][0] for channel in channels) - began,)
 
+    async def squad(self) -> tuple[float]:
+        """Three members and two rounds, from the command to the report."""
+        model, members = self.world.model, ["research", "content", "social"]
+        report = fill(1.0, decisions=["Ship"], dissent=[], open_questions=[], action_items=[])
+        model.script("senior-pm", fill(1.0, frame="Ship?", members=members), report)
+        for member in members * 2:
+            model.script(member, fill(1.0, reply="Yes.", agrees=True))
+        await asyncio.sleep(5)
+        began, self.jobs = time.monotonic(), self.jobs + 9
+        await self.world.discord.say(self.world.discord.add_channel("squad"), "/squad-discuss the launch")
+        await asyncio.sleep(4)
+        await self.world.settled(self.jobs)
+        return (list(self.world.discord.channels.values())[-1].messages[-1].versions[-1][0] - began,)
+
     async def ask(self) -> tuple[float]:
         self.jobs += 1
         return await self.command("ask", self.agent, "hi")
@@ -197,6 +211,8 @@ class Bench:
         row("300 words in a new conversation, first text", first, "ms", bare_long)
         world.model.otherwise = say(1.0, "Hello.")
         row("30 messages in 10 chats, 1 s answers", *await self.middle(self.burst), "ms", bare_long)
+
+        row("A squad of three, two rounds, 1 s answers", *await self.middle(self.squad), "ms", target=8)
 
         world.model.otherwise = "Hello."
         row("/stop, to the end of the turn and its process", *await self.middle(self.stop), "ms")

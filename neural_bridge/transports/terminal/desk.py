@@ -23,6 +23,7 @@ from neural_bridge.model import (
     Post,
 )
 from neural_bridge.store import Store
+from neural_bridge.store.health import Kind
 from neural_bridge.transports.terminal import CHAT, NAME
 
 _POLL = 0.015
@@ -100,13 +101,16 @@ class Desk:
         """Turns in other conversations are the daemon's to run and to show."""
         return self._store.jobs.get(job_id).conversation.transport == NAME
 
-    def print_unread(self, screen: Screen) -> None:
-        """Answers to commands, and replies that were finished while no terminal followed them."""
-        if self.conversation == CHAT:
+    def unread(self) -> list[Post]:
+        """Answers to commands, and what was posted while no terminal followed it."""
+        # What waits for a bot that is only down for now stays for the phone.
+        if self.conversation == CHAT and all(each.kind != Kind.BOT for each in self._store.conditions.all()):
             self._store.outbox.collect(CHAT)
-        for post in self._store.outbox.unprinted(self.conversation):
-            if post.final:
-                self._print(post, screen)
+        return [post for post in self._store.outbox.unprinted(self.conversation) if post.final]
+
+    def print_unread(self, screen: Screen) -> None:
+        for post in self.unread():
+            self._print(post, screen)
 
     def stop(self, jobs: Sequence[int]) -> None:
         self._router.stop(jobs)

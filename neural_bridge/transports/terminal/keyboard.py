@@ -1,5 +1,6 @@
 """The prompt line, with history and completion."""
 
+import asyncio
 import sys
 import termios
 import tty
@@ -55,12 +56,26 @@ async def answer_to(question: str) -> str:
         return ""
 
 
-async def typed_lines(roster: Roster, listener: Callable[[], str], history: Path) -> AsyncIterator[str]:
+async def typed_lines(
+    roster: Roster, listener: Callable[[], str], history: Path, has_news: Callable[[], bool]
+) -> AsyncIterator[str]:
+    """When there is something to print, such as a reminder, an empty prompt gives way with an empty line."""
     session: PromptSession[str] = PromptSession(history=_History(history), completer=_Names(roster))
+
+    async def give_way() -> None:
+        while session.default_buffer.text or not has_news() or session.app.is_done:
+            await asyncio.sleep(0.5)
+        session.app.erase_when_done = True
+        session.app.exit(result="")
+
+    def watch() -> None:
+        session.app.erase_when_done = False
+        session.app.create_background_task(give_way())
+
     while True:
         print()
         try:
-            yield await session.prompt_async([("bold", f"to {listener()} > ")])
+            yield await session.prompt_async([("bold", f"to {listener()} > ")], pre_run=watch)
         except KeyboardInterrupt:
             continue
         except EOFError:

@@ -170,7 +170,7 @@ async def chat(desk: Desk, roster: Roster, router: Router, default: str, history
         from neural_bridge.transports.terminal.keyboard import typed_lines
 
         print("Neural Bridge. @ picks an agent, / a command. Ctrl-C stops a turn, Ctrl-D leaves.")
-        lines = typed_lines(roster, listener, history)
+        lines = typed_lines(roster, listener, history, lambda: bool(desk.unread()))
         await show(desk.unfinished())
     else:
         lines = _piped_lines()
