@@ -108,8 +108,10 @@ async def test_one_hub_offers_a_script_and_the_other_uses_it_and_hands_off_the_f
     ]
 
     # Having read the output, it needs a tap. A changed script asks again, wherever it is to run.
-    attic.model.script("luna", "Again." + invoke("cap:transcribe", file="b.ogg"))
+    everything = use("mcp__team__capabilities", everything=True)
+    attic.model.script("luna", everything, "Again." + invoke("cap:transcribe", file="b.ogg"))
     await attic.tell(discord.general, "@luna again")
+    assert "agent scribe@barn: Writes minutes" in attic.model.requests[-1].prompt
     [stale] = attic.cards()
     assert "read outside text" in stale.content
     library.register_script_capability("cap:transcribe", 'echo "new $file"', "Transcribe audio", ["file"])

@@ -4,6 +4,7 @@ import json
 import sys
 import tempfile
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -156,12 +157,11 @@ def test_the_offering_hub_runs_it_once_its_own_owner_approves(on_redis, sandbox)
         return attic.invoke_capability("cap:shout", {"words": "hey"}, where="source", timeout=timeout)
 
     def served():
-        serving = threading.Thread(target=barn.serve_capabilities, args=(0.5,))
-        serving.start()
-        try:
-            return ask()
-        finally:
-            serving.join()
+        with ThreadPoolExecutor() as thread:
+            asking = thread.submit(ask)
+            while not asking.done():
+                barn.serve_capabilities(0.01)
+        return asking.result()
 
     with pytest.raises(Fixable, match="barn gave no result"):
         ask(0.05)
