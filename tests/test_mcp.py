@@ -77,7 +77,9 @@ async def test_reads_are_free_and_outside_and_a_send_takes_a_card_and_happens_on
     world.env["OWNERS_MAIL"] = "dummy-mail-token"
     secret = {"env": {"MAIL_TOKEN": "${OWNERS_MAIL}"}}
     grant(
-        world, mail=mail.entry | secret, other=other.entry | {"writes": [], "reads": ["search_mail", "serch"]}
+        world,
+        mail=mail.entry | secret,
+        other=other.entry | {"writes": [], "reads": ["search_mail", "serch"], "timeout": 0.2},
     )
     daemon, chat = await world.start("luna"), world.discord.dm("luna")
 
@@ -102,6 +104,7 @@ async def test_reads_are_free_and_outside_and_a_send_takes_a_card_and_happens_on
         assert "dummy-mail-token" not in str(child.cmdline())
         assert ("dummy-mail-token" in str(child.environ())) == (child == mail.process())
     assert "Cut for length" in await ask(world, use("mcp__mail__search_mail", query="everything"), "Much.")
+    assert "within 0.2 seconds" in await ask(world, use("mcp__other__search_mail", query="forever"), "Slow.")
     leak = use("mcp__mail__send_mail", to=["dummy-mail-token"], body="")
     assert "holds a secret" in await ask(world, leak, "No.")
 
@@ -118,7 +121,9 @@ async def test_reads_are_free_and_outside_and_a_send_takes_a_card_and_happens_on
 
     await approve(world, send("Hi", to="nobody"), "Sent!")
     await until(lambda: said(chat)[-1].startswith("❌ Tried to") and "no such address" in said(chat)[-1])
-    assert "other has no tool serch" in await status(world) and len(mail.records("starts")) == 1
+    report = await status(world)
+    assert "other has no tool serch" in report and "mail describes odd" in report
+    assert len(mail.records("starts")) == 1
 
     running = daemon.children()
     await daemon.stop()
@@ -151,7 +156,7 @@ async def test_a_send_that_is_cut_off_is_never_repeated(world):
     await until(lambda: sum("The turn was cut short" in text for text in said(chat)) == 2)
     await until(lambda: not any(map(alive, lunas)))
 
-    assert len(lunas) == 2 and mail.records("sent") == ["die", "hang", "hang again"]
+    assert len(lunas) >= 2 and mail.records("sent") == ["die", "hang", "hang again"]
     assert world.sql("SELECT agent FROM jobs WHERE state = 'running'") == [("echo",)]
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import re
 from asyncio.subprocess import Process
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
@@ -13,6 +14,7 @@ from typing import Any, TypeVar
 import anyio
 import httpx
 from anyio.abc import ObjectReceiveStream, ObjectSendStream
+from jsonschema import Draft202012Validator
 from mcp import ClientSession, McpError, types
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
@@ -29,6 +31,8 @@ logging.getLogger("mcp").setLevel(logging.CRITICAL)
 # The first start of a `uvx` or `npx` command downloads the server.
 START_SECONDS = 120
 _MAX_TOOLS = 500
+# The API refuses these there, or another draft than its own. The server checks its arguments itself.
+_NOT_AT_THE_TOP = ("anyOf", "oneOf", "allOf", "$schema")
 # The second is what the SDK makes of a 404, which is how a restarted server answers an old session.
 _GONE = (types.CONNECTION_CLOSED, 32600)
 
@@ -187,11 +191,18 @@ async def _tools(session: ClientSession) -> list[dict[str, Any]]:
         )
         tools += page.tools
         if not (cursor := page.nextCursor):
-            return [
-                {"name": each.name, "about": each.description or "", "schema": each.inputSchema}
-                for each in tools
-            ]
+            return await asyncio.to_thread(list, map(_described, tools))
     raise Fixable(f"It offers more than {_MAX_TOOLS} tools. Start it with fewer.")
+
+
+def _described(tool: types.Tool) -> dict[str, Any]:
+    """With no schema if Claude's API would not take it: one such tool makes it refuse the whole request."""
+    rules = {key: rule for key, rule in tool.inputSchema.items() if key not in _NOT_AT_THE_TOP}
+    schema = {"properties": {}, **rules, "type": "object"}
+    usable = Draft202012Validator(Draft202012Validator.META_SCHEMA).is_valid(schema) and all(
+        re.fullmatch(r"[\w.-]{1,64}", name, re.ASCII) for name in schema["properties"]
+    )
+    return {"name": tool.name, "about": tool.description or "", "schema": schema if usable else None}
 
 
 def _text(part: types.ContentBlock) -> str:

@@ -39,7 +39,7 @@ class Entry(Schema):
             config.document.check(cls, config.settings.mcp_servers[name], key),
             config.document.where(*key),
         )
-        if not re.fullmatch(r"(?!team$)[a-z0-9][a-z0-9_-]{0,19}", name):
+        if not re.fullmatch(r"(?!team$|claude_ai_|.{21})[a-z0-9]+([_-][a-z0-9]+)*", name):
             raise Fixable(
                 f"{where}: name the server with up to 20 letters, digits and hyphens, and not `team`."
             )
@@ -57,6 +57,9 @@ class Entry(Schema):
                 f"{where}: other users can read a command line. Put secrets and variables under `env`."
             )
         return entry
+
+    def offers(self, tool: str) -> bool:
+        return self.writes is None or tool in (*self.reads, *self.writes)
 
     @property
     def labels(self) -> Labels:

@@ -114,24 +114,25 @@ class Server:
             for name in (*self.entry.reads, *(self.entry.writes or ()))
             if name not in names
         )
+        unusable = (
+            f"{ours} describes {literal(tool['name'])} in a way that Claude cannot take, so it is left out."
+            for tool in tools
+            if not tool["schema"] and self.entry.offers(tool["name"])
+        )
         self.problem = ""
-        self._advise(" ".join(strays))
+        self._advise(" ".join([*strays, *unusable]))
 
     def _offer(self, tools: list[dict[str, Any]]) -> None:
         offered: dict[str, Lookup] = {}
         for tool in tools:
-            changes = tool["name"] not in self.entry.reads
-            if changes and not (self.entry.writes is None or tool["name"] in self.entry.writes):
+            if not (tool["schema"] and self.entry.offers(tool["name"])):
                 continue
+            changes = tool["name"] not in self.entry.reads
             name = re.sub(r"[^A-Za-z0-9_-]", "_", tool["name"])[: _MAX_NAME - len(f"mcp__{self.name}__")]
             while name in offered:
                 name = name[:-5] + "_" + hashlib.sha256((name + tool["name"]).encode()).hexdigest()[:4]
-            # The API refuses a whole request over one of these at the top. The server checks them itself.
-            schema = {
-                key: rule for key, rule in tool["schema"].items() if key not in ("anyOf", "oneOf", "allOf")
-            }
             offered[name] = Lookup(
-                *(name, printable(tool["about"]), {"properties": {}, **schema, "type": "object"}),
+                *(name, printable(tool["about"]), tool["schema"]),
                 partial(self._change if changes else self._read, tool["name"]),
                 server=self.name,
                 labels=self.entry.labels,

@@ -29,8 +29,10 @@ server = FastMCP("mail", log_level="CRITICAL")
 
 
 @server.tool()
-def search_mail(query: str) -> str:
+async def search_mail(query: str) -> str:
     """Search the inbox."""
+    if query == "forever":
+        await asyncio.Event().wait()
     if query == "everything":
         return "mail " * 50_000
     return f"From Ada: lunch on Friday? (found by {query}, as {os.environ.get('MAIL_TOKEN')})"
@@ -54,6 +56,9 @@ def purge() -> str:
     """Delete everything."""
     return "Purged"
 
+
+server.add_tool(purge, name="odd")
+server._tool_manager.get_tool("odd").parameters = {"properties": {"a": {"type": "string", "required": True}}}
 
 if len(sys.argv) == 2:
     server.run()
