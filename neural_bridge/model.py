@@ -458,6 +458,9 @@ class Engine(Protocol):
     async def answer(self, prompt: Prompt, watcher: Watcher) -> Answer:
         """Run one turn, or raise one of the errors in `errors`."""
 
+    async def prepare(self, prompt: Prompt) -> None:
+        """Get ready for a turn like this one, without calling the model."""
+
     async def extract(self, name: str, system: str, text: str, form: str) -> Answer:
         """Have a form filled in by a model with no tools, which keeps no transcript."""
 

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from neural_bridge.home import Home
 from neural_bridge.memory import checks, evaluation
+from neural_bridge.memory.wiki import Wiki
 from tests.memory import agree_to_everything, front_matter, promote
 from tests.standins.model import Refuse, actions, fill
 
@@ -138,3 +140,19 @@ async def test_the_evaluation_reports_both_error_rates(world):
     assert report["sound_refused"] == {"errors": 1, "of": 2, "rate": 0.5}
     assert report["unsound_promoted"] == {"errors": 2 - by_code, "of": 2, "rate": 1 - by_code / 2}
     assert refused in [mistake["slug"] for mistake in report["mistakes"]]
+
+
+def test_the_index_stays_short_and_keeps_what_the_owner_wrote(tmp_path):
+    home = Home(tmp_path)
+    home.concepts.mkdir(parents=True)
+    for number in range(300):
+        (home.concepts / f"topic-{number}.md").write_text(f"# Topic {number}")
+    home.index.write_text("# Mine\n<!-- concepts -->\nI deleted the other marker.\n")
+
+    for _ in range(3):
+        Wiki(home).list_concepts()
+
+    text = home.index.read_text()
+    assert (
+        "I deleted the other marker." in text and text.count("more in concepts/") == 1 and len(text) < 1_200
+    )

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from neural_bridge.agents import Roster
 from neural_bridge.config import Settings
-from neural_bridge.core import approvals, council, schedules
+from neural_bridge.core import anticipation, approvals, council, schedules
 from neural_bridge.core.commands import Command, Scene, command_in
 from neural_bridge.core.council import NAME as COUNCIL
 from neural_bridge.core.parking import Parking
@@ -49,6 +49,13 @@ class Router:
 
     def last_to_answer(self, conversation: Conversation) -> str | None:
         return self._store.conversations.last_agent(conversation)
+
+    def typing(self, conversation: Conversation, agent: str | None = None) -> None:
+        """The owner has begun a message. Failing all else, it is for whoever they asked last."""
+        agent = agent or conversation.bot or self.last_to_answer(conversation)
+        agent = agent or self._store.jobs.last_asked() or self._settings.default_agent
+        if anticipation.note(self._store, conversation, agent):
+            self._wake()
 
     def receive(
         self,

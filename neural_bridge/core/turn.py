@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 from neural_bridge.actions.base import Request
@@ -19,7 +20,7 @@ from neural_bridge.core.watch import Watch
 from neural_bridge.errors import Fixable, Retryable, TranscriptUnusable, UsageLimit
 from neural_bridge.files import Files
 from neural_bridge.markdown import as_id, literal
-from neural_bridge.model import Agent, Answer, Engine, Job, Message, Prompt, Receipt, Seat
+from neural_bridge.model import Agent, Answer, Conversation, Engine, Job, Message, Prompt, Receipt, Seat
 from neural_bridge.servers import Servers
 from neural_bridge.store import Store
 from neural_bridge.store.transcripts import Transcript
@@ -52,6 +53,16 @@ class Turns:
         self._engine = engine
         self._servers = servers
 
+    async def prepare(self, conversation: Conversation, agent_id: str) -> None:
+        """Start the process that a turn there would wait for."""
+        # The turn meets the same problem, and explains it.
+        with suppress(Fixable):
+            agent, transcript = self._roster.get(agent_id), self._store.transcripts.of(conversation, agent_id)
+            checkpoint = transcript.checkpoint if _is_usable(transcript) else None
+            prompt = Prompt(conversation, agent, self._prompts.system(agent), "", checkpoint)
+            async with self._servers.serving(prompt) as equipped:
+                await self._engine.prepare(equipped)
+
     async def take(self, job: Job, draft: Draft) -> None:
         """Bring a running job to `replied`. If this raises, the transcript stays where it was."""
         agent = self._roster.get(job.agent)
@@ -66,12 +77,8 @@ class Turns:
                 self._store.jobs.replied(job)
                 self._store.outbox.finish_draft(job, "")
             return None
-        transcript = self._store.transcripts.get(job)
-        if (
-            transcript.checkpoint
-            and transcript.checkpoint.tokens < MAX_TRANSCRIPT_TOKENS
-            and time.time() - transcript.used_at < MAX_IDLE_SECONDS
-        ):
+        transcript = self._store.transcripts.of(job.conversation, job.agent)
+        if _is_usable(transcript):
             try:
                 return await self._take(job, agent, transcript, draft)
             except TranscriptUnusable:
@@ -192,3 +199,11 @@ class Turns:
             for to, brief in reply.handoffs(self._roster.ids()).items()
             if to not in asked
         ]
+
+
+def _is_usable(transcript: Transcript) -> bool:
+    return bool(
+        transcript.checkpoint
+        and transcript.checkpoint.tokens < MAX_TRANSCRIPT_TOKENS
+        and time.time() - transcript.used_at < MAX_IDLE_SECONDS
+    )

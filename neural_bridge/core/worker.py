@@ -5,6 +5,7 @@ import logging
 import time
 from contextlib import suppress
 
+from neural_bridge.core.anticipation import Anticipation
 from neural_bridge.core.approvals import tell
 from neural_bridge.core.attachments import Attachments
 from neural_bridge.core.completion import Completion
@@ -20,6 +21,7 @@ from neural_bridge.model import (
     TO_OWNER,
     Card,
     CardState,
+    Conversation,
     Job,
     JobState,
     Message,
@@ -60,6 +62,7 @@ class Worker:
         self._scheduler = scheduler
         self._parking = parking
         self._cap = cap
+        self._anticipation = Anticipation(store)
         self._served = [*delivery.transports, TO_OWNER.transport]
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._workflows: set[int] = set()
@@ -100,6 +103,8 @@ class Worker:
                         group.create_task(self._run_card(card))
                 while self._may_start() and (job := self._store.jobs.claim(self._delivery.transports)):
                     self._start(group, job)
+                if self._may_start() and (expected := self._anticipation.take()):
+                    group.create_task(self._prepare(*expected))
                 with suppress(TimeoutError):
                     async with asyncio.timeout(self._nap()):
                         await self._woken.wait()
@@ -168,6 +173,12 @@ class Worker:
             self._fail(job, _BUG)
         self.wake()
         await self._turns.remembering.capture()
+
+    async def _prepare(self, conversation: Conversation, agent: str) -> None:
+        try:
+            await self._turns.prepare(conversation, agent)
+        except Exception:
+            log.exception("No process could be prepared for %s", agent)
 
     async def _run_card(self, card: Card) -> None:
         try:

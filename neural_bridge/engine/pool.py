@@ -6,6 +6,7 @@ import asyncio
 import importlib
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
 
 from neural_bridge.children import Children
 from neural_bridge.config import Settings
@@ -30,6 +31,7 @@ class ClaudeEngine:
         self._lookups = lookups
         self._children = children
         self._kept: dict[_Key, tuple[Process, asyncio.TimerHandle]] = {}
+        self._in_use: WeakValueDictionary[_Key, asyncio.Lock] = WeakValueDictionary()
         self._busy: set[Process] = set()
         self._closing: dict[asyncio.Task[None], _Key] = {}
         self._env: dict[str, str] | None = None
@@ -47,13 +49,25 @@ class ClaudeEngine:
 
     async def answer(self, prompt: Prompt, watcher: Watcher) -> Answer:
         key = (prompt.conversation, prompt.agent.id)
-        process = await self._process(key, prompt)
-        answer = await self._answer(key, process, prompt, watcher)
-        expiry = asyncio.get_running_loop().call_later(self._settings.claude.keep_process, self._drop, key)
-        self._kept[key] = (process, expiry)
-        if len(self._kept) > _MAX_KEPT:
-            self._drop(next(iter(self._kept)))
+        async with self._in_use.setdefault(key, asyncio.Lock()):
+            process = await self._process(key, prompt)
+            answer = await self._answer(key, process, prompt, watcher)
+            self._keep(key, process)
         return answer
+
+    async def prepare(self, prompt: Prompt) -> None:
+        key = (prompt.conversation, prompt.agent.id)
+        if (lock := self._in_use.setdefault(key, asyncio.Lock())).locked():
+            return
+        async with lock:
+            process, ready = await self._process(key, prompt), False
+            try:
+                ready = await process.start()
+            finally:
+                if ready:
+                    self._keep(key, process)
+                else:
+                    self._close(key, process)
 
     async def extract(self, name: str, system: str, text: str, form: str) -> Answer:
         env, key = await self.preload(), (TO_OWNER, name)
@@ -127,6 +141,12 @@ class ClaudeEngine:
             self._home, agent, lookups, granted, self._settings.web.private_hosts, prompt.connectors
         )
         return Process(prompt, self._home, guard, env, lookups, self._children)
+
+    def _keep(self, key: _Key, process: Process) -> None:
+        expiry = asyncio.get_running_loop().call_later(self._settings.claude.keep_process, self._drop, key)
+        self._kept[key] = (process, expiry)
+        if len(self._kept) > _MAX_KEPT:
+            self._drop(next(iter(self._kept)))
 
     def _take(self, key: _Key) -> Process:
         process, expiry = self._kept.pop(key)

@@ -39,6 +39,7 @@ log = logging.getLogger(__name__)
 logging.getLogger("claude_agent_sdk").setLevel(logging.CRITICAL)
 
 _MAX_STEPS = 60
+_START_SECONDS = 10
 _FORM_TOOL = "StructuredOutput"
 _SETTINGS = {"disableAllHooks": True, "disableSkillShellExecution": True, "disableBundledSkills": True}
 
@@ -78,6 +79,16 @@ class Process:
 
     def kill(self) -> None:
         self._pipes.kill()
+
+    async def start(self) -> bool:
+        """Ahead of its turn. Returns whether that worked; if not, the turn's own process will tell why."""
+        try:
+            async with asyncio.timeout(_START_SECONDS):
+                if not self._pipes.started:
+                    await self._client.connect()
+        except (ClaudeSDKError, TimeoutError):
+            return False
+        return True
 
     async def answer(self, prompt: Prompt, watcher: Watcher, stall_timeout: float) -> Answer:
         """After any exception the process must be closed: it would give this answer to the next turn."""

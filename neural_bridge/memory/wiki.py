@@ -114,7 +114,9 @@ def between_markers(path: Path, name: str, lines: Sequence[str], title: str) -> 
     """Replace our part of a page, and leave the rest as the owner wrote it."""
     block = "\n".join([f"<!-- {name} -->", *lines, f"<!-- /{name} -->"])
     old = path.read_text("utf-8", "surrogateescape") if path.exists() else title
-    new, found = re.subn(f"<!-- {name} -->.*?<!-- /{name} -->", lambda _: block, old, flags=re.DOTALL)
+    # Never from an opening marker whose closing one the owner has deleted.
+    ours = f"<!-- {name} -->(?:(?!<!-- {name} -->).)*?<!-- /{name} -->"
+    new, found = re.subn(ours, lambda _: block, old, flags=re.DOTALL)
     if new != old or not found:
         replace_text(path, new if found else f"{old.rstrip()}\n\n{block}\n")
 

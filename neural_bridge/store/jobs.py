@@ -64,6 +64,14 @@ class Jobs(Table):
     def open(self) -> list[Job]:
         return [_job(row) for row in self._db.rows(f"SELECT * FROM {OPEN} ORDER BY id")]
 
+    def last_asked(self) -> str | None:
+        """The agent that the owner addressed last, anywhere, if that was lately."""
+        agent: str | None = self._db.value(
+            "SELECT agent FROM jobs WHERE id > (SELECT max(id) - 100 FROM jobs) AND parent IS NULL "
+            f"AND priority = {OWNER_PRIORITY} AND workflow = '' AND agent != '' ORDER BY id DESC LIMIT 1"
+        )
+        return agent
+
     def is_behind(self, job_id: int) -> bool:
         """Whether an earlier job of its agent is still open in its conversation."""
         job = self.get(job_id)

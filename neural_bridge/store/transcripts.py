@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import astuple, dataclass
 
-from neural_bridge.model import CLEAN, Checkpoint, Job, Labels
+from neural_bridge.model import CLEAN, Checkpoint, Conversation, Job, Labels
 from neural_bridge.store.database import Table, labels_of
 
 
@@ -21,9 +21,9 @@ class Transcript:
 
 
 class Transcripts(Table):
-    def get(self, job: Job) -> Transcript:
+    def of(self, conversation: Conversation, agent: str) -> Transcript:
         sql = "SELECT * FROM transcripts WHERE conversation = ? AND agent = ?"
-        row = self._db.row(sql, job.conversation, job.agent)
+        row = self._db.row(sql, conversation, agent)
         if row is None:
             return Transcript()
         checkpoint = Checkpoint(row["session"], row["message"], row["tokens"]) if row["session"] else None

@@ -66,6 +66,11 @@ class Inbound:
         )
         await interactions.answer(interaction, conversation if allowed else None, self._core)
 
+    def typing(self, client: Client, event: discord.RawTypingEvent) -> None:
+        if event.user_id in self._settings.owner_ids and self._serves(event.guild_id):
+            direct = "" if event.guild_id else client.bot.agent
+            self._core.router.typing(Conversation(NAME, str(event.channel_id), direct))
+
     def _serves(self, guild_id: int | None) -> bool:
         return guild_id is None or self._settings.guild_id in (None, guild_id)
 

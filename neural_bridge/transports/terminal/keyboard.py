@@ -57,10 +57,16 @@ async def answer_to(question: str) -> str:
 
 
 async def typed_lines(
-    roster: Roster, listener: Callable[[], str], history: Path, has_news: Callable[[], bool]
+    roster: Roster,
+    listener: Callable[[], str],
+    history: Path,
+    has_news: Callable[[], bool],
+    typing: Callable[[str], None],
 ) -> AsyncIterator[str]:
     """When there is something to print, such as a reminder, an empty prompt gives way with an empty line."""
     session: PromptSession[str] = PromptSession(history=_History(history), completer=_Names(roster))
+
+    session.default_buffer.on_text_changed += lambda buffer: typing(buffer.text)
 
     async def give_way() -> None:
         while session.default_buffer.text or not has_news() or session.app.is_done:

@@ -162,6 +162,13 @@ async def chat(desk: Desk, roster: Roster, router: Router, default: str, history
             return desk.hand_in(line, router.addressees(line, listener()))
         return []
 
+    def typing(line: str) -> None:
+        # Not for a command, nor for a name that is half typed.
+        if line[:1] not in ("", "/") and (
+            agents := router.addressees(line, None if "@" in line else listener())
+        ):
+            router.typing(desk.conversation, agents[0])
+
     async def show(jobs: Sequence[int]) -> None:
         if await _show(desk, roster, jobs, hand_in=hand_in) == INTERRUPTED:
             print("Stopped.")
@@ -170,7 +177,7 @@ async def chat(desk: Desk, roster: Roster, router: Router, default: str, history
         from neural_bridge.transports.terminal.keyboard import typed_lines
 
         print("Neural Bridge. @ picks an agent, / a command. Ctrl-C stops a turn, Ctrl-D leaves.")
-        lines = typed_lines(roster, listener, history, lambda: bool(desk.unread()))
+        lines = typed_lines(roster, listener, history, lambda: bool(desk.unread()), typing)
         await show(desk.unfinished())
     else:
         lines = _piped_lines()
