@@ -5,6 +5,7 @@ It is a program of its own, and each event imports only what it needs: the owner
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import re
@@ -18,13 +19,16 @@ from typing import Any
 if __name__ == "__main__":
     # The package that this file is part of, even where the interpreter has another or none.
     sys.path.insert(0, str(Path(__file__).parents[2]))
+    # Collecting, and tidying up at the end, are wasted on so short a life.
+    gc.disable()
 
 from neural_bridge.home import Home, folded
 from neural_bridge.redaction import learn_environment, redact
 
 _RECALL_CHARACTERS = 4_000
 _LONGEST_QUERY = 2_000
-_CAPTURE_PATIENCE = 0.05
+_CAPTURE_PATIENCE = 0.07
+_SHORT_TRANSCRIPT = 2_000_000
 _SHELL_WORD = re.compile(r"""(?:[^\s;|&<>()=`"'\\]|\\.|"[^"]*"|'[^']*')+""")
 _ONE_WRITER = "Neural Bridge's wiki and logs take nothing from a model except through its filing gate."
 
@@ -98,20 +102,22 @@ def _decision(decision: str, cure: str) -> _Json:
 
 def _capture(home: Home, event: _Json) -> _Json:
     """Claude Code ends a SessionEnd hook after 1.5 s, so a long transcript is left to a child to finish."""
-    from neural_bridge.memory.spool import capture
-
+    transcript = Path(event["transcript_path"]).expanduser()
+    short = transcript.is_file() and transcript.stat().st_size < _SHORT_TRANSCRIPT
     ended, alive = os.pipe()
     if os.fork():
         os.close(alive)
-        select.select([ended], [], [], _CAPTURE_PATIENCE)
+        select.select([ended], [], [], _CAPTURE_PATIENCE if short else 0)
         return {}
     os.setsid()
     # Claude Code waits for as long as anyone holds the hook's output open.
     nowhere = os.open(os.devnull, os.O_RDWR)
     for descriptor in range(3):
         os.dup2(nowhere, descriptor)
-    capture(home, event["session_id"], Path(event["transcript_path"]).expanduser())
-    os._exit(0)
+    from neural_bridge.memory.spool import capture
+
+    capture(home, event["session_id"], transcript)
+    return {}
 
 
 _HOOKS: dict[str, Callable[[Home, _Json], _Json]] = {
@@ -137,7 +143,7 @@ def main(name: str, root: str) -> None:
     try:
         # A newer plugin may send events that this program does not know.
         if name in _HOOKS and (answer := _HOOKS[name](home, json.load(sys.stdin.buffer))):
-            print(json.dumps(answer))
+            print(json.dumps(answer), flush=True)
     except Exception:  # noqa: BLE001 (whatever is wrong with us, the owner's session goes on)
         import traceback
 
@@ -147,3 +153,4 @@ def main(name: str, root: str) -> None:
 
 if __name__ == "__main__":
     main(*sys.argv[1:])
+    os._exit(0)
