@@ -1,7 +1,9 @@
 """The bus between machines. Channels announce; hashes and Streams hold the truth."""
 
 import hashlib
+import os
 import random
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
@@ -18,7 +20,7 @@ from neural_bridge.mesh.waiting import Blocking, Deadline, Yielding
 from neural_bridge.store.mesh_bus import Stored, Taken
 
 _SCRIPT = (Path(__file__).parent / "redis.lua").read_bytes()
-_DIGEST = hashlib.sha1(_SCRIPT, usedforsecurity=False).hexdigest()
+_DIGEST = hashlib.sha1(_SCRIPT, usedforsecurity=False).hexdigest().encode()
 _SOCKET_SECONDS = 10
 # Below the socket's timeout, which also applies to a blocking read.
 _LONGEST_BLOCK = 5
@@ -35,6 +37,7 @@ class RedisBus:
         self._prefix = f"nb:{mesh}:"
         self._patience = patience
         self._answered = False
+        self._idle: defaultdict[int, list[Any]] = defaultdict(list)
         try:
             # RESP2, because the shape of a reply differs by protocol.
             self._client: Any = (redis.Redis if self._blocks else redis.asyncio.Redis).from_url(
@@ -69,8 +72,9 @@ class RedisBus:
         deadline, pause = None, 0.02
         while True:
             try:
-                reply = self._client.execute_command(*command)
-                reply = reply if self._blocks else await reply
+                reply = (
+                    self._directly(command) if self._blocks else await self._client.execute_command(*command)
+                )
             except exceptions.NoScriptError:
                 command = ("EVAL", _SCRIPT, *command[2:])
             except _FAILURES as error:
@@ -85,8 +89,26 @@ class RedisBus:
                 self._answered = True
                 return reply
 
+    def _directly(self, command: tuple[object, ...]) -> Any:
+        """On a connection that we keep: going through the pool adds a fifth to a handoff's time."""
+        # By process, since a fork must not speak on its parent's sockets.
+        idle = self._idle[os.getpid()]
+        try:
+            connection = idle.pop()
+        except IndexError:
+            connection = self._client.connection_pool.get_connection()
+        try:
+            connection.send_command(*command)
+            return self._client.parse_response(connection, command[0])
+        except BaseException:
+            # Or a reply still on its way would answer the next command, which opens the socket again.
+            connection.disconnect()
+            raise
+        finally:
+            idle.append(connection)
+
     async def _script(self, operation: str, *arguments: object) -> Any:
-        return await self._call("EVALSHA", _DIGEST, 0, operation, self._prefix, *arguments)
+        return await self._call("EVALSHA", _DIGEST, b"0", operation, self._prefix, *arguments)
 
     async def ping(self) -> None:
         await self._call("PING")
