@@ -16,6 +16,7 @@ from neural_bridge.markdown import FRONT_MATTER, as_id, literal
 from neural_bridge.model import ATTACHMENT, DAEMON, OWNER, Agent, Folder
 from neural_bridge.schema import Document, Schema, Several, choose, nearest, one_of, read_text
 
+LOOKUPS = ("github", "vault", "voice_profile", "agenda", "journal", "capabilities")
 TOOLS = ("Read", "Write", "Edit", "Glob", "Grep", "WebSearch", "WebFetch")
 
 _ID = re.compile(r"(?=.{1,40}$)[a-z0-9]+(-[a-z0-9]+)*")
@@ -73,12 +74,10 @@ class Roster:
     retired for as long as a file `<id>.retired` lies among the owner's charters.
     """
 
-    def __init__(
-        self, folder: Path, config: Config, *, actions: Collection[str], lookups: Collection[str]
-    ) -> None:
+    def __init__(self, folder: Path, config: Config, *, actions: Collection[str]) -> None:
         self._folder = folder
         self._config = config
-        self._offers = {"actions": actions, "lookups": lookups}
+        self._offers = {"actions": actions, "lookups": LOOKUPS}
         self._bundled = _files(BUNDLED_CHARTERS, ".md")
         self._team: list[str] = []
         self._watchers: list[Callable[[], object]] = []

@@ -66,8 +66,7 @@ class Hub:
     def __init__(self, home: Home) -> None:
         self.home = home
         self.config = Config.load(home.config)
-        lookups = [reading.NAME, vault_lookup.NAME, voice.NAME, agenda.NAME, journal.NAME, errands.LOOKUP]
-        self.roster = Roster(home.agents, self.config, actions=ACTIONS, lookups=lookups)
+        self.roster = Roster(home.agents, self.config, actions=ACTIONS)
         self.store = Store(home.database)
         self._bell = Bell(home.run / "bell")
         self._jobs_lock = Lock(home.run / "jobs.lock")

@@ -35,7 +35,7 @@ def load(tmp_path):
         for name, text in charters.items():
             (tmp_path / f"{name}.md").write_bytes(text.encode())
         loaded = Config.load(tmp_path / "config.yaml")
-        return loaded, Roster(tmp_path, loaded, actions=ACTIONS, lookups=["github", "capabilities"])
+        return loaded, Roster(tmp_path, loaded, actions=ACTIONS)
 
     return load
 

@@ -1,24 +1,28 @@
 """What every action has: a schema that validates it and explains it to the model, and an effect."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from dataclasses import dataclass, fields
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import field_validator
 
 from neural_bridge.agents import Roster
-from neural_bridge.children import Children
 from neural_bridge.config import Settings
-from neural_bridge.github.client import Client
 from neural_bridge.home import Home
-from neural_bridge.memory.pipeline import Memory
-from neural_bridge.mesh.access import Mesh
 from neural_bridge.model import Action, Agent, File, Job, Receipt
 from neural_bridge.redaction import redact
 from neural_bridge.schema import Schema
 from neural_bridge.store import Store
+
+if TYPE_CHECKING:
+    from neural_bridge.children import Children
+    from neural_bridge.github.client import Client
+    from neural_bridge.memory.pipeline import Memory
+    from neural_bridge.mesh.access import Mesh
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,6 @@ from neural_bridge.core import anticipation, approvals, council, schedules
 from neural_bridge.core.commands import Command, Scene, command_in
 from neural_bridge.core.council import NAME as COUNCIL
 from neural_bridge.core.parking import Parking
-from neural_bridge.core.prompt import RECENT_SECONDS
 from neural_bridge.core.status import Status
 from neural_bridge.errors import Fixable
 from neural_bridge.markdown import mentions, printable
@@ -21,6 +20,7 @@ MAX_MESSAGE = 200_000
 TOO_LONG = f"That is over {MAX_MESSAGE:,} characters. Send it in smaller pieces."
 # An album, or a forward and its comment, come as separate messages a moment apart.
 GATHER_SECONDS = 1.0
+_ADOPT_SECONDS = 15 * 60
 STOP = "stop"
 
 
@@ -99,7 +99,7 @@ class Router:
                     jobs = self._queue(message, agents, in_council=council, called=awaited == COUNCIL)
             if jobs:
                 store.gathering.hold(jobs if gather else [], GATHER_SECONDS)
-                store.attachments.adopt(message, RECENT_SECONDS)
+                store.attachments.adopt(message, _ADOPT_SECONDS)
                 store.conversations.reset_budget(message.conversation)
                 # A follow-up may come before any answer does.
                 if agent := store.jobs.get(jobs[0]).agent:
