@@ -86,7 +86,7 @@ class Roster:
 
     def under(self, config: Config) -> "Roster":
         """The team as it would be with another config."""
-        return Roster(self._folder, config, **self._offers)
+        return Roster(self._folder, config, actions=self._offers["actions"])
 
     def ids(self) -> list[str]:
         return list(self._entries())
