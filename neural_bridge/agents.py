@@ -16,7 +16,7 @@ from neural_bridge.markdown import FRONT_MATTER, as_id, literal
 from neural_bridge.model import ATTACHMENT, DAEMON, OWNER, Agent, Folder
 from neural_bridge.schema import Document, Schema, Several, choose, nearest, one_of, read_text
 
-LOOKUPS = ("github", "vault", "voice_profile", "agenda", "journal", "capabilities")
+LOOKUPS = ("github", "vault", "voice_profile", "agenda", "journal", "schedules", "capabilities")
 TOOLS = ("Read", "Write", "Edit", "Glob", "Grep", "WebSearch", "WebFetch")
 
 _ID = re.compile(r"(?=.{1,40}$)[a-z0-9]+(-[a-z0-9]+)*")

@@ -14,7 +14,7 @@ from neural_bridge.actions.base import Services
 from neural_bridge.agents import Roster
 from neural_bridge.children import Children
 from neural_bridge.config import Config
-from neural_bridge.core import errands, stubs
+from neural_bridge.core import errands, schedules, stubs
 from neural_bridge.core.attachments import Attachments
 from neural_bridge.core.completion import Completion
 from neural_bridge.core.delivery import Delivery
@@ -221,6 +221,7 @@ class Hub:
         lookups = [
             reading.lookup(github, store.provenance, settings),
             stubs.lookup(store),
+            schedules.lookup(store, settings.owner),
             vault_lookup.lookup(self.home, files, settings),
             voice.lookup(self.home, settings),
             agenda.lookup(settings, children),
@@ -256,7 +257,7 @@ class Hub:
             flows,
             Completion(services, Uploads(store, settings, files, speech, self._health)),
             delivery,
-            Scheduler(store, settings.owner, chores(services) if lasting else (), WORKFLOWS, chats),
+            Scheduler(store, settings.owner, roster, chores(services) if lasting else None, WORKFLOWS, chats),
             self._parking,
             settings.max_parallel_turns,
         )

@@ -284,6 +284,7 @@ class PostKind(StrEnum):
     RECEIPT = "receipt"
     NOTICE = "notice"
     REMINDER = "reminder"
+    SNOOZED = "snoozed"
 
 
 @dataclass(frozen=True, slots=True)

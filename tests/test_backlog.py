@@ -11,26 +11,38 @@ CALL = {"reason": "It loses data.", "priority": "P0", "state": "agent-ready", "l
 CALL |= {"gaps": ["No steps"], "specialist": "research", "brief": "Find why saving fails."}
 
 
+def redraft(intent):
+    return fill(**DRAFT, intent=intent)
+
+
 def thread_of(world):
     return next((each for each in world.discord.channels.values() if hasattr(each, "parent")), None)
 
 
 async def test_a_task_gets_a_thread_questions_a_preview_with_every_detail_and_stays_bound(world, gh):
     discord, model = world.discord, world.model
-    model.script("senior-pm", fill(**DRAFT, questions=["Which columns?"]), fill(**DRAFT), fill(**DRAFT))
+    model.script(
+        "senior-pm",
+        fill(**DRAFT, questions=["Which columns?"]),
+        *map(redraft, ("detail", "detail", "go_ahead")),
+    )
     await world.start("senior-pm")
     await until(lambda: discord.bots["senior-pm"].commands)
+    await world.tell(discord.general, "accounts want this", files=[("columns.txt", b"name, date")])
 
     tap = await discord.slash(discord.general, "senior-pm", "pm-task", request="add a CSV export")
     await until(lambda: tap.acknowledged is not None and (thread := thread_of(world)) and said(thread))
     await world.quiet()
     thread = thread_of(world)
     assert thread.name == "add a CSV export" and said(thread)[0].startswith("1. Which columns?")
+    assert "accounts want this" in model.requests[0].prompt and "name, date" in model.requests[0].prompt
     await world.tell(thread, "name and date")
     [first] = world.cards()
     await world.tell(thread, "and use semicolons")
     [second] = world.cards()
     assert second is not first and "Replaced by a newer draft" in first.content and not world.github.issues()
+    await world.tell(thread, "looks good")
+    assert world.cards() == [second] and said(thread)[-1].startswith("Tap Approve")
     await world.tap(second)
 
     [issue] = world.github.issues()
@@ -45,15 +57,16 @@ async def test_a_task_gets_a_thread_questions_a_preview_with_every_detail_and_st
 
 async def test_a_task_from_telegrams_menu_leaves_the_chat_to_its_agent(world, gh):
     world.add_telegram_bots("luna")
-    world.model.script("senior-pm", fill(**DRAFT, questions=[]))
+    asking = fill(**DRAFT, questions=["Which columns?"])
+    world.model.script("senior-pm", asking, redraft("unrelated"), fill(**DRAFT, questions=[]))
     await world.start()
     dm = world.telegram.dm("luna")
 
-    for text in ("/pm_task", "add a CSV export", "what a day"):
+    for text in ("/pm_task export", "never mind", "/pm_task", "add a CSV export", "what a day"):
         await world.tell(dm, text)
     await world.tap(next(each for each in dm.messages if each.buttons))
 
-    assert "luna here." in said(dm)
+    assert said(dm).count("luna here.") == 2
     [issue] = world.github.issues()
     assert "add a CSV export" in issue.body and "what a day" not in issue.body
 
@@ -85,11 +98,11 @@ async def test_triage_of_a_strangers_issue_takes_a_tap_and_close_does_not(world,
 
     await world.tell(general, "/triage 1")
     assert (len(world.cards()), issue.labels, issue.comments) == (1, [], [])
-    for command in ("/close one", "/close 9", f"/close {issue.url}", "/triage 1"):
+    for command in ("/close 1 more thing", "/close 9", f"/close {issue.url}", "/triage 1"):
         await world.tell(general, command)
 
     wrong, missing, closed, again = said(general)[-4:]
-    assert "Give the issue's number" in wrong and missing.startswith("❌") and "#1 is closed" in again
+    assert "Nothing was done" in wrong and missing.startswith("❌") and "#1 is closed" in again
     assert closed == f"✅ Closed #1\n{issue.url}" and len(world.model.requests) == 1
 
 

@@ -13,7 +13,7 @@ from neural_bridge.model import CLEAN, Conversation
 from neural_bridge.store import Store
 from neural_bridge.store.schedules import Schedule
 from tests.setups import SETUPS, Terminal
-from tests.standins.model import actions, fill, search_results, use
+from tests.standins.model import actions, fill, search_results, usage_limit, use
 from tests.world import said, until
 
 DENVER = ZoneInfo("America/Denver")
@@ -36,7 +36,7 @@ def test_daily_times_fire_once_on_both_changeover_days(changeover, tmp_path, mon
     fired = []
 
     while (now := now + 300) < (changeover + timedelta(days=2)).timestamp():
-        scheduler.Scheduler(store, owner, (), {}, {}).fire()
+        scheduler.Scheduler(store, owner, None, (), {}, ()).fire()
         fired += [f"{owner.local(now):%d %H:%M}" for _ in store.outbox.waiting()[len(fired) :]]
 
     days = [f"{changeover + timedelta(days=offset):%d}" for offset in (-1, 0, 1)]
@@ -155,3 +155,28 @@ async def test_echo_keeps_a_voice_profile_from_the_owners_own_words_only_if_aske
             "“Right, onwards”" in model.asked(agent)[-1].prompt
             and "Rhymes" not in model.asked(agent)[-1].prompt
         )
+
+
+async def test_what_the_terminal_schedules_reaches_the_phone_and_a_limit_it_hits_is_told_when_it_matters(
+    world,
+):
+    model = world.model
+    world.use_subscription()
+    world.add_telegram_bots("luna")
+    task = {"action": "schedule_task", "text": "Plan the week", "at": "2099-01-01T09:00"}
+    wanted = actions(remind("Old one", at="2099-01-01T09:00"), remind("New one", at="2099-01-01T09:01"), task)
+    model.script("luna", "Hello.", "Will do." + wanted, usage_limit(int(time.time()) + 86_400))
+    await world.start()
+    await world.tell(dm := world.telegram.dm("luna"), "hello")
+    assert "only while the daemon" in (await world.cli("ask", "luna", "remind me")).out
+
+    world.sql("UPDATE schedules SET due_at = ? + id", time.time() - 10)
+    await world.cli("ask", "luna", "/help")
+    await until(lambda: len(said(dm)) == 3 and world.sql("SELECT 1 FROM marks WHERE key LIKE '%resets-at'"))
+    assert said(dm)[1:] == ["⏰ Old one", "⏰ New one"] and "Plan the week" in model.requests[-1].prompt
+    for text in ("/snooze 10", "/snooze 2h", "are you there?"):
+        await world.telegram.say(dm, text)
+
+    await until(lambda: "usage limit is reached" in said(dm)[-1])
+    [(text, due)] = world.sql("SELECT text, due_at FROM schedules")
+    assert text == "New one" and due > time.time() + 3600

@@ -65,6 +65,8 @@ class Remind(Request):
             job.conversation, job.agent, printable(self.text), self.is_task, self.cron, due, job.labels
         )
         when = day_and_time(due, owner) + (f", then {in_words(self.cron)}" if self.cron else "")
+        if job.conversation.transport == "terminal":
+            when += ". It fires only while the daemon or a chat is running."
         with store.transaction():
             number = store.schedules.add(schedule)
             receipt = Receipt(True, f"{'Task' if self.is_task else 'Reminder'} {number} is set for {when}")
@@ -113,10 +115,13 @@ class CancelSchedule(Request):
         return f"cancel schedule {self.number}"
 
     async def run(self, context: Context) -> Receipt:
-        store, receipt = context.store, Receipt(True, f"Cancelled schedule {self.number}")
+        store, labels = context.store, context.job.labels
         found = store.schedules.all().get(self.number)
         if not found or found.conversation != context.job.conversation:
             raise Fixable("There is none of that number here.")
+        # The agent reads its receipts, under its own labels.
+        what = f": {literal(found.text, 80)}" if labels | found.labels == labels else ""
+        receipt = Receipt(True, f"Cancelled schedule {self.number}{what}")
         with store.transaction():
             store.schedules.remove(self.number)
             store.actions.finish(context.action, receipt)

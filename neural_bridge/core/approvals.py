@@ -111,6 +111,7 @@ def offer(
     agent: str = "",
     parent: int | None = None,
     in_digest: bool = False,
+    says_all: bool = False,
 ) -> Card:
     """A card that the daemon puts to the owner by itself. The requests must be `pinned` already."""
     with store.transaction():
@@ -118,7 +119,7 @@ def offer(
         for request in requests:
             store.actions.add(job, request.model_dump_json(exclude_unset=True))
         details = "\n\n".join(filter(None, (_particulars(request.particulars()) for request in requests)))
-        card = store.cards.add(job, *_laid_out(question, details), widens=False)
+        card = store.cards.add(job, *_laid_out(question, "" if says_all else details), widens=False)
         # So that a reply which quotes the card takes on its labels.
         tell(store, job, "card", f"Card {card.id} asks the owner: {question}")
         if in_digest:

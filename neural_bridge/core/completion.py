@@ -117,7 +117,13 @@ class Completion:
     def _report(self, job: Job, about: str, effects: Mapping[Action, Effect]) -> Outcome:
         receipts = [effect for effect in effects.values() if isinstance(effect, Receipt)]
         if receipts:
-            text = "\n".join(map(str, receipts))
+            lines = "\n".join(map(str, receipts)).split("\n")
+            # Several changes to one issue need its link only once.
+            text = "\n".join(
+                line
+                for at, line in enumerate(lines)
+                if not (line.startswith("http") and line in lines[at + 1 :])
+            )
             self._store.outbox.add(job, PostKind.RECEIPT, text)
             if job.agent:
                 told = tell(self._store, job, about, f"Receipts for {job.agent}'s actions:\n{text}")

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 from neural_bridge.actions.base import Request, Services
 from neural_bridge.core import approvals
 from neural_bridge.core.health import Health
-from neural_bridge.errors import Explained, Fixable
+from neural_bridge.errors import Explained, Fixable, Retryable
 from neural_bridge.markdown import printable
 from neural_bridge.model import (
     CLEAN,
@@ -34,6 +34,10 @@ FORM = "form"
 _Form = TypeVar("_Form", bound=BaseModel)
 _Result = TypeVar("_Result")
 _POLL = 0.05
+_OUTAGE_PAUSE = 30
+_CONTEXT_SECONDS = 15 * 60
+_ACT = "actions"
+"""The workflow of a job that only carries actions."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,21 +84,18 @@ class Flows:
         self.moved = asyncio.Event()
 
     async def run(self, job: Job) -> None:
-        """Bring it to `replied`, with the actions that it ends on."""
-        workflow, store = self._workflows[job.workflow], self.services.store
-        flow = Flow(job, self)
-        if workflow.host and not job.unasked:
-            store.entries.add(flow.request, workflow.host)
-        with self._health.watching(workflow.task):
-            await workflow.run(flow)
+        """Bring it to `replied`."""
+        store = self.services.store
+        if job.workflow != _ACT:
+            workflow, flow = self._workflows[job.workflow], Flow(job, self)
+            if workflow.host and not job.unasked:
+                store.entries.add(flow.request, workflow.host)
+            with self._health.watching(workflow.task):
+                await workflow.run(flow)
         with store.transaction():
             if store.jobs.get(job.id).stopping:
                 raise asyncio.CancelledError
             store.jobs.replied(job)
-            store.jobs.relabel(job, flow.labels, secrets.token_hex(8))
-            for request in flow.actions:
-                refusal = request.refusal(self.services.roster.get(job.agent))
-                store.actions.add(job, request.model_dump_json(exclude_unset=True), refusal)
 
 
 class Flow:
@@ -105,8 +106,6 @@ class Flow:
         self.request = self.store.conversations.requests(job)[0]
         self.labels = job.labels
         """The worst of all that it has seen."""
-        self.actions: list[Request] = []
-        """Run when it returns, as a reply's would be."""
         self._flows = flows
         self._done = self.store.steps.of(job.id)
 
@@ -155,14 +154,44 @@ class Flow:
 
         self.once(f"said {name}", post)
 
-    def offer(self, name: str, question: str, requests: Sequence[Request]) -> int:
-        """Put a card to the owner, and go on."""
+    async def act(self, name: str, requests: Sequence[Request]) -> None:
+        """Run these as a reply's actions would be, up to their receipts or their card."""
+        store, agent = self.store, self.services.roster.get(self.job.agent)
+        message = Message(
+            self.conversation, f"step-{self.job.id}-{name}", DAEMON, "", self.labels, time.time()
+        )
+
+        def queue() -> int | None:
+            store.conversations.add(message)
+            job = store.jobs.get(store.jobs.add(message, agent.id, parent=self.job.id, workflow=_ACT) or 0)
+            store.jobs.relabel(job, self.labels, secrets.token_hex(8))
+            for request in requests:
+                store.actions.add(job, request.model_dump_json(exclude_unset=True), request.refusal(agent))
+            return job.id
+
+        await self.ended(self.once(name, queue))
+
+    async def ended(self, job_id: int | None) -> Job:
+        assert job_id
+        while (job := self.store.jobs.get(job_id)).state is not JobState.DONE:
+            await self._flows.moved.wait()
+        return job
+
+    def offer(self, name: str, question: str, requests: Sequence[Request], *, says_all: bool = False) -> int:
+        """Put a card to the owner, and go on. Unless the question `says_all`, each field is shown."""
         where, job = self.conversation, self.job
         return self.once(
             name,
             lambda: (
                 approvals.offer(
-                    self.store, where, question, requests, self.labels, agent=job.agent, parent=job.id
+                    self.store,
+                    where,
+                    question,
+                    requests,
+                    self.labels,
+                    agent=job.agent,
+                    parent=job.id,
+                    says_all=says_all,
                 ).id
             ),
         )
@@ -185,11 +214,8 @@ class Flow:
                 message, agent, priority, self.job.id, form=json.dumps(form.model_json_schema())
             )
 
-        job_id = self.once(name, queue)
-        assert job_id
-        while (job := store.jobs.get(job_id)).state is not JobState.DONE:
-            await self._flows.moved.wait()
-        if (data := store.steps.of(job_id).get(FORM)) is None:
+        job = await self.ended(self.once(name, queue))
+        if (data := store.steps.of(job.id).get(FORM)) is None:
             raise Explained
         self.labels |= job.labels
         try:
@@ -211,20 +237,30 @@ class Flow:
             return (await self._flows.transports[self.conversation.transport].thread(shown, title)).key
 
         self._move(await self.step("thread", thread))
+        if self.conversation != self.request.conversation:
+            since = self.request.at - _CONTEXT_SECONDS
+            self.once(
+                "context", lambda: self.store.conversations.carry_over(self.request, self.conversation, since)
+            )
         return self.conversation != self.request.conversation
 
-    async def go_to_owner(self, agent: str) -> bool:
-        """Go on where the owner would answer that agent in private. Returns whether there is such a chat."""
+    async def go_to_owner(self, agent: str) -> None:
+        """Go on where the owner would answer that agent in private. An outage is waited out."""
 
         async def chat() -> str:
-            chats = [
-                chat for each in self._flows.transports.values() if (chat := await each.owner_chat(agent))
-            ]
-            return min(chats, key=lambda chat: (chat.bot != agent, not chat.bot)).key if chats else ""
+            while True:
+                chats, outage = [], False
+                for transport in self._flows.transports.values():
+                    try:
+                        chats.append(await transport.owner_chat(agent))
+                    except (Retryable, Fixable) as error:
+                        outage |= isinstance(error, Retryable)
+                best = min(filter(None, chats), key=lambda chat: (chat.bot != agent, not chat.bot))
+                if best.bot or not outage:
+                    return best.key
+                await asyncio.sleep(_OUTAGE_PAUSE)
 
-        if key := await self.step("chat", chat):
-            self._move(key)
-        return bool(key)
+        self._move(await self.step("chat", chat))
 
     def _move(self, key: str) -> None:
         with self.store.transaction():

@@ -6,14 +6,9 @@ from neural_bridge.config import Settings
 from neural_bridge.store import Store
 
 _RESETS_AT = "usage-limit.resets-at"
+_TOLD = "usage-limit.told"
 # The owner may buy more or change the account, which only a try can show. A refused try costs nothing.
 _PROBE_SECONDS = 15 * 60
-
-
-def pause_for(resets_at: float) -> float:
-    wait = resets_at + 1 - time.time()
-    # A reset time already past means that our clock and Claude's disagree.
-    return min(wait, _PROBE_SECONDS) if wait > 0 else 60
 
 
 class Parking:
@@ -30,10 +25,18 @@ class Parking:
         """When the limit that holds now will end."""
         return self._marks.get(_RESETS_AT, 0.0) if self.remaining() else None
 
-    def park(self, resets_at: float) -> bool:
-        """Whether this limit is news to the owner."""
-        self._marks.set(self._until, time.time() + pause_for(resets_at))
-        return self._marks.set(_RESETS_AT, resets_at)
+    def park(self, resets_at: float) -> None:
+        wait = resets_at + 1 - time.time()
+        # A reset time already past means that our clock and Claude's disagree.
+        self._marks.set(self._until, time.time() + (min(wait, _PROBE_SECONDS) if wait > 0 else 60))
+        self._marks.set(_RESETS_AT, resets_at)
+
+    def is_untold(self) -> bool:
+        """Whether a limit holds that would be news to the owner."""
+        return (resets_at := self.resets_at()) is not None and resets_at != self._marks.get(_TOLD, 0.0)
+
+    def told(self) -> None:
+        self._marks.set(_TOLD, self._marks.get(_RESETS_AT, 0.0))
 
     def notice(self) -> str:
         until, now = self._owner.local(self._marks.get(_RESETS_AT, 0.0)), self._owner.local(time.time())

@@ -77,6 +77,7 @@ class Prompts:
     def __init__(self, store: Store, roster: Roster, settings: Settings, home: Home) -> None:
         self._said = store.conversations
         self._attachments = store.attachments
+        self._jobs = store.jobs
         self._roster = roster
         self._settings = settings
         self._home = home
@@ -112,7 +113,10 @@ class Prompts:
         """Without a checkpoint the transcript is fresh, and what it had seen comes back as a summary."""
         fresh, latest = transcript.checkpoint is None, self._said.latest(job.conversation)
         requests = self._said.requests(job)
-        attached, media = self._attachments.of(job)
+        # What came with a workflow's command is for each of its turns, once.
+        attached, media = self._attachments.of(self._jobs.get(job.parent) if job.form and job.parent else job)
+        if job.form and all(each.key in transcript.holds for each in attached):
+            attached, media = [], []
         answered = {request.job for request in requests if request.author == OWNER and request.job}
         quoted = [message for job_id in sorted(answered) for message in self._said.written_by(job_id)]
         labels = job.labels if fresh else job.labels | transcript.labels
@@ -124,7 +128,7 @@ class Prompts:
             for message in messages:
                 news = recent_too and message.author not in (job.agent, DAEMON)
                 recent = news and time.time() - message.at < RECENT_SECONDS
-                if message not in quoted:
+                if message not in quoted and message not in attached:
                     yield message if recent or (labels | message.labels) == labels else _stub(message)
 
         said = self._said.newest_first(job, after=transcript.seen, upto=latest)

@@ -94,7 +94,8 @@ class Router:
                 command = command or (None if awaited == COUNCIL else self._commands.get(awaited))
                 if command:
                     scene = Scene(message, store, self._roster, self._settings, self._status, self._commands)
-                    jobs = command.run(scene) or []
+                    if not (jobs := command.run(scene) or []) or store.jobs.get(jobs[0]).workflow:
+                        store.conversations.for_daemon(message)
                 else:
                     jobs = self._queue(message, agents, in_council=council, called=awaited == COUNCIL)
             if jobs:
@@ -125,10 +126,10 @@ class Router:
             return ""
         # A card can wait for days, so only what is meant for its agent changes it.
         others = set(agents if card else self.addressees(message.text, None)) - {self._commands[name].host}
-        if card and (others or not agents):
-            return ""
-        self._store.conversations.wait_for(message.conversation, "", 0)
-        return "" if others and name != COUNCIL else name
+        # One that is not in the menus goes on with a workflow, which knows when to stop listening.
+        if self._commands[name].summary:
+            self._store.conversations.wait_for(message.conversation, "", 0)
+        return "" if (others and name != COUNCIL) or (card and not agents) else name
 
     def _queue(self, message: Message, agents: Sequence[str], *, in_council: bool, called: bool) -> list[int]:
         seated = (

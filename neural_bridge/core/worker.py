@@ -12,7 +12,7 @@ from neural_bridge.core.completion import Completion
 from neural_bridge.core.delivery import Delivery
 from neural_bridge.core.draft import Draft
 from neural_bridge.core.flow import Flows
-from neural_bridge.core.parking import Parking, pause_for
+from neural_bridge.core.parking import Parking
 from neural_bridge.core.scheduler import Scheduler
 from neural_bridge.core.turn import Turns
 from neural_bridge.errors import Explained, Fixable, Retryable, UsageLimit
@@ -94,6 +94,7 @@ class Worker:
                     self._scheduler.fire()
                     for workflow in self._store.jobs.claim_workflows(self._served):
                         self._start(group, workflow)
+                self._tell_of_limit()
                 self._delivery.wake()
                 self._delivery.show_follow_ups(self._store.jobs.followed_up())
                 # An approved card needs no model, so it takes no slot and is not parked.
@@ -231,12 +232,22 @@ class Worker:
 
     def _park(self, job: Job, draft: Draft, limit: UsageLimit) -> None:
         with self._store.transaction():
-            # Nobody is woken for work that nobody waits for.
-            if not job.unasked and self._parking.park(limit.resets_at):
-                self._store.outbox.add(job, PostKind.NOTICE, self._parking.notice())
-            wait = pause_for(limit.resets_at) if job.unasked or job.workflow else 0
-            self._store.jobs.requeue(job, after=wait, counted=False)
+            self._parking.park(limit.resets_at)
+            # Parking holds back only turns, since most workflows need no model of their own.
+            self._store.jobs.requeue(
+                job, after=self._parking.remaining() if job.workflow else 0, counted=False
+            )
+            self._tell_of_limit(job)
         draft.pause("Paused by the usage limit" if draft.shown else "")
+
+    def _tell_of_limit(self, *first: Job) -> None:
+        """Once, and only when somebody is waiting."""
+        if self._parking.is_untold():
+            queued = (job for job in self._store.jobs.open() if job.state is JobState.QUEUED)
+            if job := next((job for job in (*first, *queued) if not job.unasked), None):
+                with self._store.transaction():
+                    self._parking.told()
+                    self._store.outbox.add(job, PostKind.NOTICE, self._parking.notice())
 
     def _retry(self, job: Job, draft: Draft, error: Retryable) -> None:
         if job.attempts >= MAX_TRIES:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing
 
-from neural_bridge.model import OWNER, Conversation, Job, Message
+from neural_bridge.model import DAEMON, OWNER, Conversation, Job, Message
 from neural_bridge.store.database import Row, Table, labels_of
 
 _SINCE_NEW = "conversation = ?1 AND seq > (SELECT starts_after FROM conversations WHERE key = ?1)"
@@ -58,7 +58,7 @@ class Conversations(Table):
         cursor = self._db.run(
             """
             SELECT * FROM messages m
-            WHERE conversation = ?1 AND seq <= ?2 AND text != ''
+            WHERE conversation = ?1 AND seq <= ?2 AND text != '' AND addressee IS NOT 'daemon'
               AND seq > max(?3, (SELECT starts_after FROM conversations WHERE key = ?1))
               AND NOT EXISTS (
                 SELECT 1 FROM jobs j
@@ -111,20 +111,35 @@ class Conversations(Table):
         )
         return (row[0], row[1]) if row else ("", None)
 
-    def owners_words(
-        self, conversation: Conversation, agent: str, after_job: int
-    ) -> list[tuple[str, Message]]:
-        """What the owner has said to that agent since, each with the workflow that it started, if any."""
-        rows = self._db.rows(
-            "SELECT m.*, workflow FROM jobs j CROSS JOIN messages m ON m.seq = j.message "
-            "WHERE j.id > ? AND j.conversation = ? AND agent = ? AND author = ? ORDER BY seq",
-            *(after_job, conversation, agent, OWNER),
+    def for_daemon(self, message: Message) -> None:
+        """It is a command's argument, which would mislead as background."""
+        sql = "UPDATE messages SET addressee = ? WHERE conversation = ? AND id = ?"
+        self._db.run(sql, DAEMON, message.conversation, message.id)
+
+    def carry_over(self, request: Message, thread: Conversation, since: float) -> None:
+        """Give a thread the last words before the request that it was opened for."""
+        self._db.run(
+            f"""
+            INSERT OR IGNORE INTO messages (conversation, id, author, text, labels, at)
+            SELECT ?2, id, author, text, labels, at FROM (
+                SELECT * FROM (SELECT * FROM messages WHERE {_SINCE_NEW} ORDER BY seq DESC LIMIT 30)
+                WHERE at > ?3 AND addressee IS NULL AND part_of IS NULL AND author != 'daemon' AND text != ''
+            ) ORDER BY seq
+            """,
+            *(request.conversation, thread, since),
         )
-        return [(row["workflow"], message_of(row)) for row in rows]
 
     def owner_last_spoke(self, conversation: Conversation) -> int:
-        sql = "SELECT seq FROM messages WHERE conversation = ? AND author = ? ORDER BY seq DESC LIMIT 1"
-        return self._db.value(sql, conversation, OWNER) or 0
+        sql = "SELECT seq FROM messages WHERE conversation = ? AND author = ? AND addressee IS NULL"
+        return self._db.value(f"{sql} ORDER BY seq DESC LIMIT 1", conversation, OWNER) or 0
+
+    def direct_chats(self) -> list[Conversation]:
+        """Those in which the owner has talked with a bot, the latest first."""
+        rows = self._db.rows(
+            "SELECT key FROM conversations WHERE key NOT LIKE '%:' "
+            "ORDER BY (SELECT max(seq) FROM messages WHERE conversation = key) DESC"
+        )
+        return [Conversation.from_key(row[0]) for row in rows]
 
     def last_agent(self, conversation: Conversation) -> str | None:
         row = self._db.row("SELECT last_agent FROM conversations WHERE key = ?", conversation)

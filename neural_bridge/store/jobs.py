@@ -53,7 +53,7 @@ class Jobs(Table):
             "INSERT INTO jobs (conversation, message, agent, labels, priority, parent, seat, workflow, form) "
             "SELECT conversation, seq, ?, labels, ?, ?, ?, ?, ? "
             "FROM messages WHERE conversation = ? AND id = ? "
-            "ON CONFLICT (message, agent) DO NOTHING RETURNING id",
+            "ON CONFLICT (message, agent, workflow) DO NOTHING RETURNING id",
             *(agent, priority, parent, seat, workflow, form, message.conversation, message.id),
         )
         return added
@@ -104,7 +104,7 @@ class Jobs(Table):
             if head is None:
                 return None
             self._db.run("UPDATE jobs SET state = 'running', attempts = attempts + 1 WHERE id = ?", head)
-            if not (job := self.get(head)).form:
+            if not ((job := self.get(head)).form or job.unasked):
                 self._take_in(job)
             # An advisor may pass only if it may on every message of the turn.
             self._db.run(
@@ -122,9 +122,10 @@ class Jobs(Table):
         self._db.run_each("UPDATE jobs SET state = 'running', attempts = attempts + 1 WHERE id = ?", rows)
         return [self.get(row["id"]) for row in rows]
 
-    def workflows_in(self, conversation: Conversation) -> list[Job]:
-        sql = f"SELECT * FROM {OPEN} AND conversation = ? AND workflow != '' AND NOT stopping ORDER BY id"
-        return [_job(row) for row in self._db.rows(sql, conversation)]
+    def following(self, first: Job, workflow: str) -> list[Job]:
+        """The later jobs of that workflow in its conversation."""
+        sql = "SELECT * FROM jobs WHERE id > ? AND conversation = ? AND workflow = ? ORDER BY id"
+        return [_job(row) for row in self._db.rows(sql, first.id, first.conversation, workflow)]
 
     def move(self, job: Job, conversation: Conversation) -> None:
         self._db.run("INSERT OR IGNORE INTO conversations (key) VALUES (?)", conversation)

@@ -35,7 +35,7 @@ class Outbox(Table):
         self._db.run("UPDATE outbox SET kind = ?, text = ?, delivered = 0 WHERE id = ?", kind, text, post.id)
 
     def last_reminder(self, conversation: Conversation) -> Post | None:
-        newest = "SELECT max(id) FROM outbox WHERE kind = 'reminder' AND conversation = ?"
+        newest = "SELECT max(id) FROM outbox WHERE kind IN ('reminder', 'snoozed') AND conversation = ?"
         return next(iter(self._posts(f"id = ({newest})", conversation)), None)
 
     def is_delivered(self, post_id: int) -> bool:

@@ -13,5 +13,8 @@ class Steps(Table):
 
     def save(self, job_id: int, name: str, result: Any) -> None:
         self._db.run(
-            "INSERT INTO steps VALUES (?, ?, ?)", job_id, name, json.dumps(result, ensure_ascii=False)
+            "INSERT OR REPLACE INTO steps VALUES (?, ?, ?)",
+            job_id,
+            name,
+            json.dumps(result, ensure_ascii=False),
         )

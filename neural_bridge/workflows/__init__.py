@@ -32,7 +32,9 @@ WORKFLOWS = {
     "squad-discuss": Workflow(
         _lazily("squad:discuss"), "have several specialists work out a topic", "topic", host=_PM
     ),
-    "check-in": Workflow(_lazily("check_in:check_in"), host="luna", task="Check-in"),
+    "check-in": Workflow(
+        _lazily("check_in:check_in"), takes="when", optional=True, host="luna", task="Check-in"
+    ),
     "recall": Workflow(_lazily("recalling:recall"), "what the team remembers", "query"),
     "remember": Workflow(_lazily("recalling:remember"), "share your exact words with the whole team", "text"),
     "forget": Workflow(_lazily("recalling:forget"), "remove the lines that hold these words", "words"),

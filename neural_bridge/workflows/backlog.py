@@ -19,14 +19,13 @@ from neural_bridge.github.reading import Reader
 from neural_bridge.markdown import as_id, literal
 from neural_bridge.model import CLEAN
 from neural_bridge.schema import Schema
-from neural_bridge.workflows.wording import brief, bullets, one_of
+from neural_bridge.workflows.wording import Label, brief, bullets, one_of
 
 PRIORITIES = ("P0", "P1", "P2", "P3")
-_ISSUE = re.compile(
-    r"(?:https?://[^/\s]+/(\S+?)/issues/|(\S+/\S+?)#|#)?0*([1-9]\d{0,8})(?:[#?/]\S*)?(?:\s+(.*))?", re.DOTALL
-)
+_ISSUE = re.compile(r"(?:https?://[^/]+/(.+?)/issues/|(.+/.+?)#|#)?0*([1-9]\d{0,8})(?:[#?/].*)?")
 _WEEK = 7 * 86_400
 _LISTED = 150
+_MOST_TO_CLOSE = 20
 
 _Item = Mapping[str, Any]
 
@@ -35,7 +34,7 @@ class _Triage(Schema):
     reason: str
     priority: Annotated[str, one_of(PRIORITIES)]
     state: Annotated[str, one_of(STATES)]
-    labels: list[Annotated[str, Field(pattern=r"^\w.{0,49}$")]] = Field(max_length=5)
+    labels: list[Label] = Field(max_length=5)
     gaps: list[str] = Field(max_length=6)
     specialist: str
     brief: str
@@ -52,11 +51,15 @@ class _Summary(Schema):
     next_moves: list[str] = Field(max_length=3)
 
 
-def _issue_meant(flow: Flow) -> tuple[str, int, str]:
-    """Its repository and number, and any words after them."""
-    if not (found := _ISSUE.fullmatch(flow.text)):
-        raise Fixable(f"Give the issue's number, as in `/{flow.job.workflow} 12`.")
-    return flow.services.github.repo(found[1] or found[2]), int(found[3]), found[4] or ""
+def _issues_meant(flow: Flow, most: int) -> list[tuple[str, int]]:
+    """The repository and number of each. Any other word may mean that this was not meant for the command."""
+    words = flow.text.replace(",", " ").split()
+    found = [each for word in words if (each := _ISSUE.fullmatch(word))]
+    if not 0 < len(found) == len(words) <= most:
+        raise Fixable(f"Nothing was done. Give only the issue's number, as in `/{flow.job.workflow} 12`.")
+    return list(
+        dict.fromkeys((flow.services.github.repo(each[1] or each[2]), int(each[3])) for each in found)
+    )
 
 
 def _reader(flow: Flow) -> Reader:
@@ -69,22 +72,25 @@ def _among(issue: _Item, names: Iterable[str]) -> list[str]:
 
 
 async def close(flow: Flow) -> None:
-    repo, number, comment = _issue_meant(flow)
-    if not comment:
-        # A number gives nothing private away.
-        flow.labels = CLEAN
-    flow.actions.append(CloseIssue(action="close_issue", repo=repo, issue_number=number, comment=comment))
+    # A number gives nothing private away.
+    flow.labels = CLEAN
+    meant = _issues_meant(flow, _MOST_TO_CLOSE)
+    await flow.act(
+        "close", [CloseIssue(action="close_issue", repo=repo, issue_number=n) for repo, n in meant]
+    )
 
 
 async def triage(flow: Flow) -> None:
-    repo, number, hint = _issue_meant(flow)
+    [(repo, number)] = _issues_meant(flow, 1)
     issue, roster = await flow.services.github.get(f"repos/{repo}/issues/{number}"), flow.services.roster
     if "pull_request" in issue or issue["state"] != "open":
         raise Fixable(
             f"#{number} is {'a pull request' if 'pull_request' in issue else 'closed'}. Give an open issue."
         )
     read = (await _reader(flow).issue(repo, flow.conversation, issue)).page(1)
-    asked = brief("triage", number=number, repo=repo, hint=hint, issue=read.text)
+    if not read.text.startswith(f"#{number} "):
+        raise Fixable(f"#{number} came from a private conversation. Triage it in a direct message.")
+    asked = brief("triage", number=number, repo=repo, issue=read.text)
     filled = await flow.turn("triage", flow.job.agent, asked, _Triage, read.labels)
     call, on = filled.form, dict[str, Any](repo=repo, issue_number=number)
     specialist = as_id(call.specialist)
@@ -96,17 +102,19 @@ async def triage(flow: Flow) -> None:
     )
     text += f"\n\nSpecialist: {roster.name(specialist)}" if specialist else ""
     flow.say("triage", text, filled)
-    if outdated := tuple(name for name in _among(issue, PRIORITIES) if name != call.priority):
-        flow.actions.append(RemoveLabel(action="remove_label", labels=outdated, **on))
-    flow.actions += [
+    outdated = tuple(name for name in _among(issue, PRIORITIES) if name != call.priority)
+    changes = [
+        *([RemoveLabel(action="remove_label", labels=outdated, **on)] if outdated else []),
         AddLabel(action="add_label", labels=tuple(labels), **on),
         MoveIssue(action="move_issue", state=call.state, **on),
         Comment(action="comment", body=text, **on),
     ]
+    await flow.act("apply", changes)
     if specialist:
         start = Handoff(action="handoff", to=specialist, task=f"{call.brief}\n{issue['html_url']}")
         running = MoveIssue(action="move_issue", state="agent-running", **on)
-        flow.offer("start", f"Start **{roster.name(specialist)}** on #{number}?", [running, start])
+        question = f"Move #{number} to `agent-running`, and start **{roster.name(specialist)}** on this?\n"
+        flow.offer("start", question + literal(call.brief, len(call.brief)), [running, start], says_all=True)
 
 
 async def summary(flow: Flow) -> None:

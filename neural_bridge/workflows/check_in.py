@@ -1,5 +1,6 @@
 """Check-ins: the agent is handed the day's facts, and writes to the owner if they are worth it."""
 
+import asyncio
 import time
 
 from neural_bridge import agenda
@@ -8,9 +9,11 @@ from neural_bridge.core.flow import Flow
 from neural_bridge.errors import Fixable
 from neural_bridge.model import CLEAN, CardState, Labels, Reading
 from neural_bridge.schema import Schema
+from neural_bridge.workflows.chores import CHECK_IN_STALE_AFTER
 from neural_bridge.workflows.wording import brief
 
 _DAY = 86_400
+_EVENING = 15
 _OPEN_FOR = 7 * _DAY
 _MOST_QUESTIONS = 8
 
@@ -20,9 +23,22 @@ class _CheckIn(Schema):
 
 
 async def check_in(flow: Flow) -> None:
-    agent, kind = flow.job.agent, flow.text or "morning"
-    if flow.job.unasked:
-        await flow.go_to_owner(agent)
+    if not flow.job.unasked:
+        return await _check_in(flow)
+    try:
+        # An outage or a usage limit can hold it up until it is of no use.
+        async with asyncio.timeout(flow.request.at + CHECK_IN_STALE_AFTER - time.time()):
+            await flow.go_to_owner(flow.job.agent)
+            return await _check_in(flow)
+    except TimeoutError as error:
+        raise Fixable("It could not be made in time, and was skipped.") from error
+
+
+async def _check_in(flow: Flow) -> None:
+    agent, late = flow.job.agent, flow.services.settings.owner.local(flow.request.at).hour >= _EVENING
+    kind = (
+        flow.text.lower() if flow.text.lower() in ("morning", "evening") else "evening" if late else "morning"
+    )
     facts = [await _agenda(flow, days=1 if kind == "morning" else 2), await _open_threads(flow)]
     asked = brief("check-in", kind=kind, facts="\n\n".join(fact.text for fact in facts))
     filled = await flow.turn("check-in", agent, asked, _CheckIn, facts[0].labels | facts[1].labels)

@@ -14,7 +14,7 @@ TIMES = {
     "pm-summary": "0 9 * * MON",
 }
 # A morning check-in is of no use in the afternoon.
-_CHECK_IN_STALE_AFTER = 4 * 3600
+CHECK_IN_STALE_AFTER = 4 * 3600
 
 
 def chores(services: Services) -> list[Chore]:
@@ -30,7 +30,7 @@ def chores(services: Services) -> list[Chore]:
         "pm-summary": lambda: settings.github.repos and settings.github.weekly_summary,
     }
     check_ins = [
-        Chore("check-in", f"{at.minute} {at.hour} * * *", lambda: True, kind, _CHECK_IN_STALE_AFTER)
+        Chore("check-in", f"{at.minute} {at.hour} * * *", lambda: True, kind, CHECK_IN_STALE_AFTER)
         for kind, at in settings.check_ins
         if at
     ]

@@ -3,10 +3,13 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from string import Template
+from typing import Annotated
 
-from pydantic import WithJsonSchema
+from pydantic import Field, WithJsonSchema
 
 from neural_bridge.core.flow import Flow
+
+Label = Annotated[str, Field(pattern=r"^\w.{0,49}$")]
 
 
 def brief(name: str, **values: object) -> str:

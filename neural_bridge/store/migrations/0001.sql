@@ -67,7 +67,7 @@ CREATE TABLE jobs (
     due_at REAL NOT NULL DEFAULT 0,
     stopping INTEGER NOT NULL DEFAULT 0,
     restarting INTEGER NOT NULL DEFAULT 0,
-    UNIQUE (message, agent)
+    UNIQUE (message, agent, workflow)
 );
 CREATE UNIQUE INDEX one_job_at_a_time ON jobs (conversation, agent)
     WHERE state IN ('running', 'replied') AND workflow = '';
@@ -179,7 +179,7 @@ CREATE TABLE outbox (
 CREATE UNIQUE INDEX one_draft_a_job ON outbox (job) WHERE NOT final;
 CREATE INDEX outbox_by_job ON outbox (job);
 CREATE INDEX outbox_by_card ON outbox (card) WHERE card IS NOT NULL;
-CREATE INDEX outbox_reminders ON outbox (conversation, id) WHERE kind = 'reminder';
+CREATE INDEX outbox_reminders ON outbox (conversation, id) WHERE kind IN ('reminder', 'snoozed');
 CREATE INDEX outbox_waiting ON outbox (id) WHERE final AND NOT delivered;
 CREATE INDEX outbox_unprinted ON outbox (conversation, id) WHERE NOT printed;
 
