@@ -35,9 +35,9 @@ async def test_comment_labels_and_close(world):
     assert result.code == 0
     assert result.out.split("\n")[2:-1] == [
         *("✅ Commented on #1", issue.comments[0].url),
-        *("✅ Added P1, agent-ready to #1", issue.url),
-        *("✅ Removed Needs Info/? from #1", "#1 does not have absent", issue.url),
-        *("✅ Closed #1", issue.url),
+        "✅ Added P1, agent-ready to #1",
+        *("✅ Removed Needs Info/? from #1", "#1 does not have absent"),
+        "✅ Closed #1",
         *("✅ #1 was closed already, so the comment was not posted", issue.url),
     ]
 
