@@ -7,10 +7,11 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from neural_bridge.model import CLEAN, Audience, Labels, Origin
+from neural_bridge.errors import Fixable
+from neural_bridge.model import Audience, Labels, Origin
 
 # Raise it with any change to the tables, or to how text is cut, made into terms or embedded.
-VERSION = 1
+VERSION = 4
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
 BEGIN;
@@ -20,8 +21,8 @@ CREATE TABLE sources (
 );
 -- An id's two low bits are the passage's labels, so that postings are filtered without a join.
 CREATE TABLE passages (
-    id INTEGER PRIMARY KEY, source INT, thread TEXT, number INT, day TEXT, digest TEXT,
-    about TEXT, terms TEXT, lines TEXT
+    id INTEGER PRIMARY KEY, source INT, thread TEXT, number INT, day TEXT, about TEXT,
+    digest TEXT, terms TEXT, lines TEXT
 );
 CREATE INDEX places ON passages (source, thread, number);
 CREATE INDEX digests ON passages (digest);
@@ -35,7 +36,7 @@ PRAGMA user_version = {VERSION};
 COMMIT;
 """
 OUTSIDE_BIT, PRIVATE_BIT = 1, 2
-_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_ERROR)
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
 Failure = sqlite3.DatabaseError
@@ -69,7 +70,9 @@ class Source(NamedTuple):
     title: str
     labels: int
     content: str
+    """Its name among the files that agents wrote."""
     size: int
+    """The bytes that are indexed."""
     checksum: int
     lines: int
 
@@ -82,23 +85,40 @@ class Passage(NamedTuple):
     thread: str
     number: int
     day: str
-    digest: str
     about: str
-    """The terms of its title, heading and date."""
+    """The terms of its title, headings and date."""
+    digest: str
     terms: str
     """Those of each line, on a line."""
     lines: str
 
 
-def written(state: Path) -> dict[str, int]:
-    """The paths and contents that agents wrote in turns that were not clean."""
-    if not state.exists():
-        return {}
-    with closing(sqlite3.connect(f"{state.as_uri()}?mode=rw", uri=True)) as connection:
-        if not connection.execute("PRAGMA user_version").fetchone()[0]:
-            return {}
-        sql = "SELECT name, (labels LIKE 'outside %') * ? + (labels LIKE '% private') * ? FROM written"
-        return dict(connection.execute(f"{sql} WHERE labels != ?", (OUTSIDE_BIT, PRIVATE_BIT, CLEAN)))
+class Written:
+    """What `state.db` records of the files that agents wrote, read from a thread that is not the loop's."""
+
+    _BITS = f"(labels LIKE 'outside %') * {OUTSIDE_BIT} + (labels LIKE '% private') * {PRIVATE_BIT}"
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._open: sqlite3.Connection | None = None
+
+    def marked(self, *names: str) -> dict[str, int]:
+        """The labels of these paths and contents, or of all, where they are not clean."""
+        among = f"AND name {_AMONG}" if names else ""
+        sql = f"SELECT name, {self._BITS} AS bits FROM written WHERE bits {among}"
+        try:
+            if not self._open and self._path.exists():
+                self._open = sqlite3.connect(f"{self._path.as_uri()}?mode=rw", uri=True)
+            if not (self._open and self._open.execute("PRAGMA user_version").fetchone()[0]):
+                return {}
+            return dict(self._open.execute(sql, [json.dumps(names)] if names else []))
+        except Failure as error:
+            raise Fixable(f"Cannot read {self._path}: {error}. Check the disk.") from error
+
+    def close(self) -> None:
+        if self._open:
+            self._open.close()
+            self._open = None
 
 
 class Index:
@@ -265,14 +285,17 @@ class Index:
         sql = "SELECT count(*) FROM passages WHERE id > ? AND digest NOT IN (SELECT digest FROM vectors)"
         return self._value(sql, after)
 
-    def after(self, last: int, limit: int) -> list[Passage]:
-        return self._passages("passages p WHERE id > ? ORDER BY id LIMIT ?", last, limit)
+    def vectors_after(self, last: int, limit: int) -> dict[int, bytes]:
+        """Empty for a passage that has none yet."""
+        sql = """SELECT id, coalesce(vectors, x'') FROM passages LEFT JOIN vectors USING (digest)
+            WHERE id > ? ORDER BY id LIMIT ?"""
+        return dict(self._db.execute(sql, (last, limit)))
 
     def vectors(self, ids: Collection[int]) -> dict[int, bytes]:
         sql = f"SELECT id, vectors FROM passages JOIN vectors USING (digest) WHERE id {_AMONG}"
         return dict(self._db.execute(sql, (json.dumps(list(ids)),)))
 
-    def put_vectors(self, passage: int, vectors: bytes) -> None:
+    def put_vectors(self, passage: Passage, vectors: bytes) -> None:
         """Nothing is kept of a passage that has been removed meanwhile."""
-        sql = "INSERT OR IGNORE INTO vectors SELECT digest, ? FROM passages WHERE id = ?"
-        self._db.execute(sql, (vectors, passage))
+        sql = "INSERT OR IGNORE INTO vectors SELECT digest, ? FROM passages WHERE digest = ? LIMIT 1"
+        self._db.execute(sql, (vectors, passage.digest))

@@ -2,8 +2,8 @@
 
 import fcntl
 import hashlib
-import json
 import os
+import stat
 import time
 import zlib
 from collections.abc import Callable, Iterator
@@ -18,13 +18,20 @@ from neural_bridge.home import Home, folded
 from neural_bridge.markdown import printable
 from neural_bridge.memory import daily_log
 from neural_bridge.memory.recall import lines
-from neural_bridge.memory.recall.sources import Rules, cache, index_path, stamp, stamp_of
-from neural_bridge.memory.recall.terms import terms
+from neural_bridge.memory.recall.sources import (
+    LARGEST_PAGE,
+    PARTLY,
+    Rules,
+    cache,
+    index_path,
+    stamp,
+)
 from neural_bridge.store import recall as store
 from neural_bridge.store.recall import Index, Passage, Source
 
 _BATCH_SECONDS = 0.08
-_LARGEST_PAGE = 10_000_000
+_PART_BYTES = 100_000
+_FRONT_MATTER_BYTES = 50_000
 
 T = TypeVar("T")
 
@@ -38,14 +45,33 @@ def writing(home: Home) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def embedding(home: Home) -> Iterator[bool]:
+    """Whether this process is the first to be embedding. It tells a command that it need not wait."""
+    with (cache(home) / "embedding").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            first = False
+        else:
+            first = True
+        yield first
+
+
 class Indexer:
     """For use by one thread."""
 
     def __init__(self, home: Home) -> None:
         self._home = home
         self._index = Index(index_path(home))
+        self._written = store.Written(home.database)
         self.problems: list[str] = []
         """Those of the last survey."""
+
+    @property
+    def generation(self) -> int:
+        """Changes when the index is made anew."""
+        return self._index.generation
 
     def survey(self, rules: Rules) -> list[bytes]:
         """The files that are not as the index has them, with the most pressing last."""
@@ -57,29 +83,19 @@ class Indexer:
             return self._index.stamps()
 
         known = self._write(compare)
-        problems += [
-            f"{os.fsdecode(path)} is over {_LARGEST_PAGE // 10**6} MB, so it is not searched. Split it."
-            for path, at in found.items()
-            if len(at) > 27 and int(at.split()[1]) > _LARGEST_PAGE and not rules.is_ours(path)
-        ]
         self.problems = problems
         stale = [path for path, at in found.items() if known.get(path) != at]
-        stale.sort(key=lambda path: (rules.is_ours(path), path), reverse=True)
-        stale.sort(key=rules.is_ours)
+        stale.sort(key=lambda path: (not rules.is_ours(path), path), reverse=True)
         return stale + list(known.keys() - found.keys())
 
     def work_off(self, rules: Rules, paths: list[bytes]) -> None:
         """Take a batch from the end of `paths`."""
 
         def batch() -> int:
-            deadline, marks = time.monotonic() + _BATCH_SECONDS, None
-            for done, path in enumerate(reversed(paths), 1):
-                if marks is None and not rules.is_ours(path):
-                    marks = self._marks()
-                self._update(rules, path, marks or {})
-                if time.monotonic() > deadline:
-                    return done
-            return len(paths)
+            deadline, done = time.monotonic() + _BATCH_SECONDS, 0
+            while done < len(paths) and time.monotonic() < deadline:
+                done += self._update(rules, paths[-1 - done])
+            return done
 
         del paths[len(paths) - self._write(batch) :]
         if paths:
@@ -102,6 +118,7 @@ class Indexer:
 
     def close(self) -> None:
         self._index.close()
+        self._written.close()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -124,15 +141,9 @@ class Indexer:
             with self._index.transaction(write=True):
                 return work()
 
-    def _marks(self) -> dict[str, int]:
-        try:
-            return store.written(self._home.database)
-        except store.Failure as failure:
-            raise Fixable(f"Cannot read {self._home.database}: {failure}. Check the disk.") from failure
-
     def _relabel(self, rules: Rules) -> None:
         """Outdate the files whose labels have changed while they have not."""
-        marks = self._marks() if rules.searched else {}
+        marks = self._written.marked() if rules.searched else {}
         by = hashlib.sha256(ascii((rules.stamp, sorted(marks.items()))).encode()).hexdigest()
         if by != self._index.labelled_by():
             sources = list(self._index.all_sources())
@@ -145,51 +156,60 @@ class Indexer:
             )
             self._index.mark_labelled(by)
 
-    def _update(self, rules: Rules, name: bytes, marks: dict[str, int]) -> None:
+    def _update(self, rules: Rules, name: bytes) -> bool:
+        """Index the file, or the next part of a large one. Whether that was all of it."""
         index, path = self._index, Path(os.fsdecode(name))
         number, old = index.source(name) or (None, None)
-        title = rules.title(path)
-        if title and old and old.stamp == stamp_of(name):
-            return
-        read = _read(path, whole=rules.is_ours(name)) if title else None
-        if not (title and read):
+        title, ours, is_log = rules.title(path), rules.is_ours(name), rules.is_log(path)
+        if not (title and (read := _read(path, whole=ours))):
             if number:
                 index.remove_source(number)
-            return
+            return True
         status, data = read
-        is_log = rules.is_log(path)
-        appended = old if is_log and old and _was_appended_to(old, data) else None
-        if number and not appended:
-            index.remove_source(number)
-        content = "" if rules.is_ours(name) else content_name(data)
+        content = "" if ours else content_name(data)
+        # Asked after the reading, since a turn's labels are committed before it writes.
+        marks = {} if ours else self._written.marked(_folded(name), content)
         labels = _labels(rules, marks, name, content)
-        text = data[appended.size if appended else 0 :].decode("utf-8-sig", "replace").replace("\r\n", "\n")
-        count = appended.lines if appended else 0
-        threads = lines.of_log(text, count) if is_log else lines.of_page(text, labels)
-        count = max((thread[-1].order + 1 for thread in threads.values() if thread), default=count)
+        if not (old and old.labels == labels and _goes_on(old, status, data, is_log=is_log)):
+            if number:
+                index.remove_source(number)
+            old = Source(name, "", "", labels, "", 0, 0, 0)
+        end = data.find(b"\n\n## " if is_log else b"\n", old.size + _PART_BYTES) + 1 or len(data)
+        part, whole = data[old.size : end], end == len(data)
+        text = _decoded(part)
+        threads = lines.of_log(text, old.lines) if is_log else lines.of_page(text, labels, old.lines)
+        count = max((thread[-1].order + 1 for thread in threads.values()), default=old.lines)
+        version = stamp(status) if whole else stamp(status) + PARTLY
         title = printable(" ".join(title.split()))
-        source = Source(name, stamp(status), title, labels, content, len(data), zlib.crc32(data), count)
-        number = index.put_source(number, source)
-        dated = lines.written_on(path.stem, "" if is_log else text)
+        checksum = zlib.crc32(part, old.checksum)
+        number = index.put_source(number, Source(name, version, title, labels, content, end, checksum, count))
+        dated = lines.written_on(path.stem, "" if is_log else _decoded(data[:_FRONT_MATTER_BYTES]))
         day = str(dated or date.fromtimestamp(status.st_mtime))  # noqa: DTZ012 (the machine's zone)
         for (labels, place), new in threads.items():
             thread, first = f"{labels} {place}", 0
-            if appended and (last := index.last_of(number, thread)):
+            # The last passage may have room.
+            if old.size and (last := index.last_of(number, thread)):
                 index.remove(last)
-                first, new = last.number, [*map(lines.Line._make, json.loads(last.lines)), *new]
+                first, new = last.number, lines.unpacked(last) + new
             for at, group in enumerate(lines.passages(new), first):
-                digest = hashlib.sha256("\n".join(line.text for line in group).encode()).hexdigest()[:24]
                 about = lines.about(printable(path.stem), dated, group)
-                held = "\n".join(" ".join(terms(f"{line.speaker} {line.text}")) for line in group)
-                packed = json.dumps(group, ensure_ascii=False, separators=(",", ":"))
-                index.add(Passage(0, number, thread, at, day, digest, about, held, packed), labels)
+                index.add(Passage(0, number, thread, at, day, about, *lines.packed(group)), labels)
+        return whole
+
+
+def _decoded(data: bytes) -> str:
+    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+
+
+def _folded(path: bytes) -> str:
+    return str(folded(Path(os.fsdecode(path))))
 
 
 def _labels(rules: Rules, marks: dict[str, int], path: bytes, content: str) -> int:
     if rules.is_ours(path):
         return 0
-    by_path = marks.get(str(folded(Path(os.fsdecode(path)))), 0) if marks else 0
-    return rules.labels(path) | by_path | marks.get(content, 0)
+    written = marks.get(_folded(path), 0) | marks.get(content, 0) if marks else 0
+    return rules.labels(path) | written
 
 
 def _read(path: Path, *, whole: bool) -> tuple[os.stat_result, bytes] | None:
@@ -198,17 +218,22 @@ def _read(path: Path, *, whole: bool) -> tuple[os.stat_result, bytes] | None:
         status = path.lstat()
     except OSError:
         return None
-    if path.is_symlink() or not path.is_file():
+    if not stat.S_ISREG(status.st_mode):
         return None
     try:
-        return status, path.read_bytes() if whole or status.st_size <= _LARGEST_PAGE else b""
+        return status, path.read_bytes() if whole or status.st_size <= LARGEST_PAGE else b""
     except OSError:
         return status, b""
 
 
-def _was_appended_to(old: Source, data: bytes) -> bool:
-    """Whether whole entries have been added, and nothing else has changed."""
-    if data[old.size - 1 : old.size + 4] != b"\n\n## " or zlib.crc32(data[: old.size]) != old.checksum:
+def _goes_on(old: Source, status: os.stat_result, data: bytes, *, is_log: bool) -> bool:
+    """Whether what is indexed still holds: nothing has changed, or whole entries have been added to a log."""
+    if old.stamp == stamp(status) + PARTLY:
+        return True
+    if len(data) < old.size or zlib.crc32(data[: old.size]) != old.checksum:
         return False
-    heading = data[old.size + 1 : old.size + 1000].partition(b"\n")[0].decode(errors="replace")
-    return any(entry.key for entry in daily_log.entries(heading))
+    if len(data) == old.size:
+        return True
+    heading = _decoded(data[old.size + 1 : old.size + 1000]).partition("\n")[0]
+    is_next = is_log and data[old.size - 1 : old.size + 1] == b"\n\n"
+    return is_next and any(entry.key for entry in daily_log.entries(heading))

@@ -1,5 +1,7 @@
 """Cuts a file into the lines that are ranked, and gathers those into passages."""
 
+import hashlib
+import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -8,21 +10,20 @@ from typing import NamedTuple
 
 from neural_bridge.markdown import FRONT_MATTER, printable
 from neural_bridge.memory import daily_log
-from neural_bridge.memory.recall.terms import terms
-from neural_bridge.store.recall import bits
+from neural_bridge.memory.recall.terms import MONTHS, terms
+from neural_bridge.store.recall import Failure, Passage, bits
 
 _LONGEST_LINE = 480
-_SENTENCES = 160
+_SHORTEST_PART = 120
 PASSAGE_LINES = 6
 _SENTENCE = re.compile(
-    rf"(?s).{{{_SENTENCES // 2},{_LONGEST_LINE}}}?(?:[.!?][\"')\]]* |[。\uff01\uff1f]|$)"
+    rf"(?s).{{{_SHORTEST_PART},{_LONGEST_LINE}}}?(?:[.!?][\"')\]]* |[。\uff01\uff1f]|$)"
     rf"|.{{1,{_LONGEST_LINE}}}(?: |$)|.{{1,{_LONGEST_LINE}}}"
 )
 _DAY = re.compile(r"(?<!\d)\d{4}-\d\d-\d\d(?!\d)")
 _DATED = re.compile(r"^(?:compiled_at|date):\W*(\S+)", re.MULTILINE | re.IGNORECASE)
 _HEADING = re.compile(r"#{1,6} (.*)")
 _WORD = re.compile(r"[^\W_]")
-_MONTHS = "january february march april may june july august september october november december"
 
 
 class Line(NamedTuple):
@@ -42,22 +43,22 @@ Threads = dict[tuple[int, str], list[Line]]
 across a label."""
 
 
-def of_page(text: str, labels: int) -> Threads:
+def of_page(text: str, labels: int, first: int) -> Threads:
     found: list[Line] = []
     heading = ""
-    body = parts[3] if (parts := FRONT_MATTER.match(text)) else text
-    for order, line in enumerate(_worded(re.sub(r"(?ms)^<!--(?:(?!<!--).)*?-->", "", body))):
+    body = parts[3] if not first and (parts := FRONT_MATTER.match(text)) else text
+    for order, line in enumerate(_worded(re.sub(r"(?ms)^<!--(?:(?!<!--).)*?-->", "", body)), first):
         if titled := _HEADING.match(line):
             heading = titled[1][:100]
         found += (Line(part, order, heading=heading) for part in _cut(line))
-    return {(labels, ""): found}
+    return {(labels, ""): found} if found else {}
 
 
 def of_log(text: str, order: int) -> Threads:
     threads: Threads = {}
     for entry in daily_log.entries(text):
-        thread = threads.setdefault((bits(entry.labels), entry.place), [])
         for line in _worded(entry.text):
+            thread = threads.setdefault((bits(entry.labels), entry.place), [])
             thread += (Line(part, order, entry.speaker, entry.key, entry.time) for part in _cut(line))
             order += 1
     return threads
@@ -76,6 +77,20 @@ def passages(lines: list[Line]) -> Iterator[list[Line]]:
     return (lines[at : at + PASSAGE_LINES] for at in range(0, len(lines), PASSAGE_LINES))
 
 
+def packed(lines: list[Line]) -> tuple[str, str, str]:
+    """A passage's digest, terms and lines."""
+    digest = hashlib.sha256("\n".join(line.text for line in lines).encode()).hexdigest()[:24]
+    held = "\n".join(" ".join(terms(line.text)) for line in lines)
+    return digest, held, json.dumps(lines, ensure_ascii=False, separators=(",", ":"))
+
+
+def unpacked(passage: Passage) -> list[Line]:
+    try:
+        return list(map(Line._make, json.loads(passage.lines)))
+    except (ValueError, TypeError) as error:
+        raise Failure("a passage is garbled") from error
+
+
 def written_on(name: str, text: str) -> date | None:
     """By the file's front matter, or else its name."""
     front = parts[2] if (parts := FRONT_MATTER.match(text)) else ""
@@ -88,5 +103,5 @@ def written_on(name: str, text: str) -> date | None:
 def about(name: str, day: date | None, lines: list[Line]) -> str:
     """The terms that hold for a whole passage: those of the file's name, its date and the headings above."""
     words = [_DAY.sub("", name), *dict.fromkeys(line.heading for line in lines)]
-    words += [f"{day.day} {_MONTHS.split()[day.month - 1]} {day.year}"] if day else []
+    words += [f"{day.month}m{day.day} {MONTHS[day.month - 1]} {day.year}"] if day else []
     return " ".join(dict.fromkeys(terms(" ".join(words))))

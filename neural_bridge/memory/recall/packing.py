@@ -1,7 +1,6 @@
 """Fits the best lines into a budget, under dated headers. Each is quoted, so none can pose as a header."""
 
-import hashlib
-from collections.abc import Iterable, Set
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -25,21 +24,11 @@ class Recalled:
     """Good matches that were left out because they are outside."""
 
 
-def key(hit: Hit) -> str:
-    return hashlib.sha256(f"{hit.passage.day} {hit.line.speaker} {hit.line.text}".encode()).hexdigest()[:12]
-
-
-def is_held(hit: Hit, held: Set[str]) -> bool:
-    return bool(held) and (hit.line.key in held or key(hit) in held)
-
-
-def pack(hits: Iterable[Hit], budget: int, held: Set[str]) -> Recalled:
+def pack(hits: Iterable[Hit], budget: int) -> Recalled:
     chosen: list[Hit] = []
     headers: set[str] = set()
     room, misfits = budget + 1, 0
     for hit in hits:
-        if is_held(hit, held):
-            continue
         header = _header(hit)
         # As if it stood alone: sentences that join up again take less.
         cost = len(_opening(hit)) + len(redact(hit.line.text)) + 1
@@ -55,7 +44,7 @@ def pack(hits: Iterable[Hit], budget: int, held: Set[str]) -> Recalled:
     for hit in chosen:
         labels |= hit.labels
     text = "\n".join(_section(header, list(group)) for header, group in groupby(chosen, _header))
-    return Recalled(text, labels_from(labels), tuple(map(key, chosen)))
+    return Recalled(text, labels_from(labels), tuple(hit.key for hit in chosen))
 
 
 def _header(hit: Hit) -> str:

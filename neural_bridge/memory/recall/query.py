@@ -3,10 +3,19 @@
 import re
 from dataclasses import dataclass
 
-from neural_bridge.memory.recall.terms import HANGUL, HIRAGANA, pieces, plain, stem, terms, tokens, unspaced
+from neural_bridge.memory.recall.terms import (
+    HANGUL,
+    HIRAGANA,
+    MONTHS,
+    pieces,
+    plain,
+    stem,
+    terms,
+    tokens,
+    unspaced,
+)
 
-# People put the request before or after what they paste.
-_END_CHARACTERS = 600
+_END_CHARACTERS = 400
 _MOST_TERMS = 64
 
 _SMALL_TALK = """
@@ -17,21 +26,36 @@ let
 _PLEASANTRIES = """
 good great nice cool fine perfect awesome excellent lovely morning afternoon evening night got sounds looks
 lot right done go ahead continue see later welcome worries problem makes sense understood noted well helpful
-appreciate work job everyone team today
+appreciate everyone today try retry keep carry stop
 """
+# They say little of what a message is about, however rare they are in a small store.
+_EVERYDAY = """
+add already always another answer anything around ask back bad best better big bit bring call change check
+come create day describe different draft easy else end enough even ever every everything example explain far
+feel find first fix get give happen hard help idea keep kind last like likely list little long look make may
+maybe mean mention minute need never new next now old one open part people point put question quick quickly
+read ready recent recently run say send set short show simple since small something soon sort start stay
+still stop stuff suggest summarise summarize take talk thing think three time tomorrow tonight try turn two
+type use want way week without word write year yesterday yet
+"""
+_EVERYDAY_SHARE = 0.3
 _FILLER = frozenset(terms(_SMALL_TALK))
+_PRAISED = frozenset(terms("work job team"))
+_ENQUIRY = re.compile(r"\b(?:what|which|who|where|when|my|our)\b")
 _PLEASANT = frozenset(terms(_PLEASANTRIES))
+_COMMON = _PLEASANT.union(terms(_EVERYDAY))
 # Where words are not spaced, a message is cut at these. What is left is what it is about.
 _CHINESE = """
-你好 您好 大家好 早上好 晚上好 早安 晚安 再见 再見 谢谢 謝謝 多谢 多謝 非常感谢 感谢 感謝 辛苦了
-好的 好吧 太好了 收到 明白 知道 没问题 沒問題 可以 哈哈+ 请问 請問 告诉我 告訴我 记得 記得 帮我
-幫我 一下 什么时候 什麼時候 为什么 為什麼 什么 什麼 怎么样 怎么 怎麼 如何 多少 哪里 哪裡 哪些 哪个
-哪個 我们 我們 [的了吗嗎呢吧啊呀啦嗯哦嗨我你您是谁誰哪]
+你好 您好 大家好 早上好 晚上好 早安 晚安 再见 再見 谢谢 謝謝 多谢 多謝 非常感谢 感谢 感謝
+辛苦了 好的 好吧 太好了 收到 明白 知道 没问题 沒問題 可以 哈哈+ 请问 請問 告诉我 告訴我 记得
+記得 帮我 幫我 一下 什么时候 什麼時候 为什么 為什麼 什么 什麼 怎么样 怎么 怎麼 如何 多少 哪里
+哪裡 哪些 哪个 哪個 我们 我們 [的了吗嗎呢吧啊呀啦嗯哦嗨我你您是谁誰哪]
 """
 _JAPANESE = """
-こんにちは こんばんは おはよう おやすみ さようなら ありがとう ございま(?:す|した) どうも
-よろしく お願いします お疲れ様 おつかれさま 了解 承知 分かりました わかりました オッケー はい
-いいえ 教えて ください でしたか? ですか? ますか? しました だっけ 私 僕 何
+こんにちは こんばんは おはよう おやすみ さようなら ありがとう ございま(?:す|した)
+どうも よろしく お願いします お疲れ様 おつかれさま 了解 承知 分かりました わかりました
+オッケー はい いいえ 教えて ください でしたか? ですか? ますか? しました だっけ 私
+僕 何
 """
 _KOREAN = r"""
 안녕\w* 감사(?:합니다|해요|드립니다) 고마워\w* 고맙\w* 알겠\w* 알았\w* 수고\w* 알려\w*
@@ -46,7 +70,14 @@ _GRAMMAR = re.compile(f"[{HIRAGANA}]")
 _KOREAN_WORD = re.compile(f"[{HANGUL}]")
 _SENTENCE_END = re.compile(r"[.?!;]\s|[\n。?]")
 _ADDRESS = re.compile(r"(?<![\w.])@[\w-]+")
-_FIRST_PERSON = re.compile(r"\b(?:i|my|we|our|내|내가|제가|나는|저는)\b|[我私僕]")
+_NAME = re.compile(r"(?<=[a-z,] )[A-Z]\w+|\b(?:[Mm]y|[Oo]ur) \w+")
+FIRST_PERSON = re.compile(r"\b(?:[Ii]|[Mm]y|[Ww]e|[Oo]ur|me|내|내가|제가|나는|저는)\b|[我私僕]")
+_MONTH = "|".join(f"{month[:3]}(?:{month[3:]})?" for month in MONTHS)
+_DATE = re.compile(
+    rf"\b(?P<before>\d\d?)(?:st|nd|rd|th)? (?:of )?(?P<name>{_MONTH})\b"
+    rf"|\b(?P<first>{_MONTH}) (?P<after>\d\d?)(?!\d)"
+    r"|(?:(?<=\d{4}-)|(?=\d\d?[月월]))(?P<month>\d\d?)[-月월] ?(?P<day>\d\d?)"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,21 +85,46 @@ class Query:
     text: str
     terms: dict[str, float]
     """Each with the share of a word that it stands for."""
-    sentences: list[frozenset[str]]
+    sentences: list[tuple[frozenset[str], float]]
+    """The terms of each, and how many words they stand for."""
+    names: frozenset[str]
+    """What has a capital, or is "my" or "our" something. It is worth a line or two wherever it stands."""
     first_person: bool
+    spaced: bool
+    """Mostly not Chinese, Japanese or Korean, which the model cannot read."""
 
 
 def parse(message: str) -> Query:
-    if len(message) > 2 * _END_CHARACTERS:
-        message = f"{message[:_END_CHARACTERS]}\n{message[-_END_CHARACTERS:]}"
+    message = _gist(message)
     text = plain(_ADDRESS.sub(" ", message))
     sentences = [found for sentence in _SENTENCE_END.split(text) if (found := _terms(sentence))]
     shares = [share for sentence in sentences for share in sentence.items()]
     if len(shares) > _MOST_TERMS:
         shares = shares[: _MOST_TERMS // 2] + shares[-_MOST_TERMS // 2 :]
     kept = dict(shares)
-    whole = [frozenset(sentence) for sentence in sentences if sentence.keys() & kept.keys()]
-    return Query(message, kept, whole, bool(_FIRST_PERSON.search(text)))
+    # One word that stands alone in a long message is not all that the message is about.
+    least = min(2, sum(kept.values()) / 3)
+    sized = [(frozenset(each.keys() & kept.keys()), max(least, sum(each.values()))) for each in sentences]
+    names = frozenset(term for term in terms(" ".join(_NAME.findall(message))) if kept.get(term) == 1)
+    spaced = 2 * sum(map(unspaced, kept)) < len(kept)
+    return Query(
+        message, kept, [each for each in sized if each[0]], names, bool(FIRST_PERSON.search(text)), spaced
+    )
+
+
+def _gist(message: str) -> str:
+    """The two ends and the last question of a long one: people put the request around what they paste."""
+    message = message.strip()
+    if len(message) <= 3 * _END_CHARACTERS:
+        return message
+    head, middle, tail = (
+        message[:_END_CHARACTERS],
+        message[_END_CHARACTERS:-_END_CHARACTERS],
+        message[-_END_CHARACTERS:],
+    )
+    mark = max(middle.rfind("?"), middle.rfind("\uff1f"), 0)
+    question = _SENTENCE_END.split(middle[max(mark - _END_CHARACTERS, 0) : mark])[-1]
+    return f"{question}\n{head}\n{tail}".strip()
 
 
 def worth_recalling(query: str) -> bool:
@@ -77,18 +133,30 @@ def worth_recalling(query: str) -> bool:
 
 
 def _terms(sentence: str) -> dict[str, float]:
-    found: dict[str, float] = {}
+    found: dict[str, float] = dict.fromkeys(map(_day, _DATE.finditer(sentence)), 1)
     for token in tokens(sentence if sentence.isascii() else _UNSPACED_FILLER.sub(" ", sentence)):
         if unspaced(token):
             found |= _shares(token)
         elif (term := stem(token)) and term not in _FILLER:
-            found[term] = 1
-    return {} if found.keys() <= _PLEASANT else found
+            found[term] = _EVERYDAY_SHARE if term in _COMMON or len(term) == 1 else 1
+    pleasant = found.keys() - _PRAISED
+    return {} if pleasant and pleasant <= _PLEASANT and not _ENQUIRY.search(sentence) else found
+
+
+def _day(date: re.Match[str]) -> str:
+    """The term that the passages of a file of that day have."""
+    name = date["name"] or date["first"]
+    month = [each[:3] for each in MONTHS].index(name[:3]) + 1 if name else int(date["month"])
+    return f"{month}m{int(date['before'] or date['after'] or date['day'])}"
 
 
 def _shares(run: str) -> dict[str, float]:
-    """A word of two characters has three terms, and half the pairs of a run straddle two words."""
+    """Half the pairs of a run straddle two words, and a character says little unless it is a word alone."""
     if _KOREAN_WORD.match(run):
         # The stem comes first, and particles and endings follow.
         return dict.fromkeys(pieces(run), 0.25) | {run[:2]: 0.75}
-    return {piece: 0.1 if _GRAMMAR.search(piece) else 0.33 for piece in pieces(run)}
+    short = len(_GRAMMAR.sub("", run)) <= 2
+    return {
+        piece: 0.1 if _GRAMMAR.search(piece) else 0.7 if short else 0.4 if len(piece) == 2 else 0.15
+        for piece in pieces(run)
+    }

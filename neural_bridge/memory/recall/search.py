@@ -1,15 +1,26 @@
-"""One search: from a message to packed lines."""
+"""One search: the index gives the likeliest passages, whose lines are then ranked and packed."""
 
 import math
-from collections.abc import Set
+from collections.abc import Callable, Collection, Mapping, Set
 from dataclasses import replace
 
 from neural_bridge.home import Home
 from neural_bridge.memory.recall.packing import Recalled, pack
 from neural_bridge.memory.recall.query import Query, parse
-from neural_bridge.memory.recall.ranking import Hit, rank
-from neural_bridge.memory.recall.sources import Rules, index_path, stamp_of
+from neural_bridge.memory.recall.ranking import GOOD, Found, Ranking
+from neural_bridge.memory.recall.sources import PARTLY, Rules, index_path, stamp_of
 from neural_bridge.store.recall import OUTSIDE_BIT, PRIVATE_BIT, Failure, Index
+
+# Past this many postings, the commoner words only help to rank what the rarer ones find.
+_POSTINGS = 8_000
+_CONSIDERED = 400
+_CHARACTERS_A_PASSAGE = 100
+_FEWEST_PASSAGES, _MOST_PASSAGES = 48, 400
+_NEWEST_PASSAGES = 6
+
+Likeness = Callable[[str, int, Collection[int]], Mapping[int, list[float]]]
+"""From a message, the labels to hide and some passages, to how like it each line is: of those passages, and
+of the others that are most like it."""
 
 
 class Searcher:
@@ -17,6 +28,7 @@ class Searcher:
 
     def __init__(self, home: Home) -> None:
         self._index = Index(index_path(home))
+        self.likeness: Likeness | None = None
         self.outdated: set[bytes] = set()
         """The files that the last search left out, because they have changed since they were indexed."""
 
@@ -31,35 +43,76 @@ class Searcher:
         held: Set[str] = frozenset(),
     ) -> Recalled:
         self.outdated = set()
-        query = parse(message)
+        query, index = parse(message), self._index
         if not query.terms:
             return Recalled()
-        with self._index.transaction():
-            hits = self._hits(rules, query, 0 if private else PRIVATE_BIT)
-        shown = [hit for hit in hits if outside or not hit.labels & OUTSIDE_BIT]
-        return replace(pack(shown, budget, held), withheld=len(hits) - len(shown))
-
-    def _hits(self, rules: Rules, query: Query, hidden: int) -> list[Hit]:
-        index = self._index
-        total = index.total(hidden)
-        weights = {
-            term: share * math.log(1 + total / (index.frequency(term, hidden) + 0.5))
-            for term, share in query.terms.items()
-        }
-        passages = index.passages([row[0] for row in index.matching(weights, hidden, 0, 60)])
-        sources = index.sources({passage.source for passage in passages})
-        self.outdated |= {each.path for each in sources.values() if each.stamp != stamp_of(each.path)}
-        found = []
-        for passage in passages:
-            source, labels = sources[passage.source], passage.id & 3
-            if not rules.is_ours(source.path):
-                labels |= rules.labels(source.path) if rules.complete else OUTSIDE_BIT | PRIVATE_BIT
-            if rules.is_searched(source.path) and source.path not in self.outdated and not labels & hidden:
-                found.append((passage, source, labels))
-        return rank(found, weights)
+        secret = 0 if private else PRIVATE_BIT
+        hidden = secret if outside else secret | OUTSIDE_BIT
+        with index.transaction():
+            weights, rare = self._weigh(query, secret)
+            wanted = min(max(budget // _CHARACTERS_A_PASSAGE, _FEWEST_PASSAGES), _MOST_PASSAGES)
+            ids = self._likeliest(rare, hidden, wanted)
+            alike = self.likeness(query.text, hidden, ids) if self.likeness and query.spaced else {}
+            found = self._load(rules, ids | alike.keys(), alike)
+            if not outside and index.total(secret) > index.total(hidden):
+                others = index.matching(rare, secret, OUTSIDE_BIT, _FEWEST_PASSAGES)
+                found += self._load(rules, [row[0] for row in others], {})
+        shown = [each for each in found if not each.labels & hidden]
+        left_out = [each for each in found if each.labels & hidden == OUTSIDE_BIT]
+        recalled = pack(Ranking(query, weights, shown, held).best_first(), budget)
+        return replace(recalled, withheld=len(Ranking(query, weights, left_out, held).good()))
 
     def close(self) -> None:
         self._index.close()
+
+    def _weigh(self, query: Query, hidden: int) -> tuple[dict[str, float], dict[str, float]]:
+        """The weight of each term, and of those that are rare enough to look up."""
+        total = self._index.total(hidden)
+        counts = {term: self._index.frequency(term, hidden) for term in query.terms}
+        weights = {
+            term: math.sqrt(query.terms[term]) * math.log((total + 1) / (count + 0.5))
+            for term, count in counts.items()
+        }
+        rare: dict[str, float] = {}
+        read = 0
+        for term in sorted(filter(counts.get, counts), key=counts.__getitem__):
+            if (read := read + counts[term]) > _POSTINGS and len(rare) > 1:
+                break
+            rare[term] = weights[term]
+        return weights, rare
+
+    def _likeliest(self, weights: Mapping[str, float], hidden: int, wanted: int) -> set[int]:
+        """The best passages, those beside the very best, and the newest of the good ones."""
+        rows = self._index.matching(weights, hidden, 0, _CONSIDERED)
+        best = [row[0] for row in rows[:wanted]]
+        good = sorted(
+            ((day, number) for number, weight, day in rows if weight >= GOOD * rows[0][1]), reverse=True
+        )
+        return {
+            *best,
+            *self._index.beside(best[: wanted // 3]),
+            *(number for _, number in good[:_NEWEST_PASSAGES]),
+        }
+
+    def _load(self, rules: Rules, ids: Collection[int], alike: Mapping[int, list[float]]) -> list[Found]:
+        """The index may lag behind the files and the rules, so both are asked again."""
+        passages = self._index.passages(ids)
+        sources = self._index.sources({passage.source for passage in passages})
+        declared = {}
+        for number, source in sources.items():
+            if source.stamp.removesuffix(PARTLY) != stamp_of(source.path) or not rules.is_searched(
+                source.path
+            ):
+                self.outdated.add(source.path)
+            elif rules.is_ours(source.path):
+                declared[number] = 0
+            else:
+                declared[number] = rules.labels(source.path) if rules.complete else OUTSIDE_BIT | PRIVATE_BIT
+        return [
+            Found(each, sources[each.source], each.id & 3 | declared[each.source], alike.get(each.id, ()))
+            for each in passages
+            if each.source in declared
+        ]
 
 
 def search_team(home: Home, query: str, budget: int) -> Recalled:

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from neural_bridge.agents import Roster
 from neural_bridge.config import Settings
@@ -21,10 +21,14 @@ from neural_bridge.memory.recall.search import Searcher
 from neural_bridge.memory.recall.sources import Rules, rules_stamp
 from neural_bridge.store.recall import Failure, Missing, is_damage
 
+if TYPE_CHECKING:
+    from neural_bridge.memory.recall.embedder import Embedder
+
 LOOK_SECONDS = 2.0
 """Between two looks for edits by hand, unless there are so many files that it would cost too much."""
 _IDLE_SHARE = 0.005
-_PATIENCE = 0.3
+PATIENCE = 0.3
+"""The longest that a search waits for the index to catch up."""
 
 T = TypeVar("T")
 
@@ -38,6 +42,7 @@ class Recall:
         self._reader = ThreadPoolExecutor(1, "recall-search")
         self._writer = ThreadPoolExecutor(1, "recall-index")
         self._round: asyncio.Task[str] | None = None
+        self._embedder: Embedder | None = None
         self._damaged = False
         self._looked_at = 0.0
         self._look_cost = 0.0
@@ -56,8 +61,8 @@ class Recall:
             return Recalled()
         held = frozenset(held)
 
-        def attempt() -> tuple[Recalled, bool]:
-            """What was found, and whether the index was fit for it."""
+        def attempt() -> tuple[Recalled, list[bytes] | None]:
+            """What was found, and the files that were out of date: None if the whole index is."""
             try:
                 rules = self._current_rules()
                 found = self._searcher.search(
@@ -67,27 +72,35 @@ class Recall:
                 if not is_damage(failure):
                     raise Fixable(f"Cannot read recall's index: {failure}. Check the disk.") from failure
                 self._damaged |= not isinstance(failure, Missing)
-                return Recalled(), False
-            return found, not self._searcher.outdated
+                return Recalled(), None
+            return found, list(self._searcher.outdated)
 
         first = self._round is None
-        found, fit = await _on(self._reader, attempt)
-        if first or not fit:
-            await asyncio.wait([self._catching_up()], timeout=_PATIENCE)
-            found, _ = await _on(self._reader, attempt)
-        elif time.monotonic() - self._looked_at > LOOK_SECONDS:
-            self._catching_up()
-        return found
+        found, outdated = await _on(self._reader, attempt)
+        if first or outdated is None:
+            await asyncio.wait([self._catching_up()], timeout=PATIENCE)
+        elif outdated:
+            # The next round finds them too, and reports what goes wrong.
+            with suppress(TimeoutError, Fixable):
+                await asyncio.wait_for(self._work_off(outdated), PATIENCE)
+        else:
+            # With many files the rounds are far apart, and a message may well follow an edit.
+            if time.monotonic() - self._looked_at > LOOK_SECONDS:
+                self._catching_up()
+            return found
+        return (await _on(self._reader, attempt))[0]
 
     async def changed(self, *paths: Path) -> None:
         """These have just been written, appended to or removed. They are searchable on return."""
         await self._work_off([bytes(path) for path in paths])
 
     async def keep_up(self, report: Callable[[str], None]) -> None:
-        """Follow the files until cancelled. Each round reports its problem, or "" if it has none."""
+        """Follow the files until cancelled. It reports each change in what is wrong, with "" for nothing."""
         reported = None
         while True:
-            if (problem := await asyncio.shield(self._catching_up())) != reported:
+            problem = await asyncio.shield(self._catching_up())
+            problem = " ".join(filter(None, [problem, await _on(self._reader, self._tend_model)]))
+            if problem != reported:
                 report(reported := problem)
             await asyncio.sleep(max(LOOK_SECONDS, self._look_cost / _IDLE_SHARE))
 
@@ -101,9 +114,26 @@ class Recall:
         if self._round:
             self._round.cancel()
             await asyncio.wait([self._round])
+        await _on(self._reader, self._drop_model)
         for thread, close in ((self._reader, self._searcher.close), (self._writer, self._indexer.close)):
             await _on(thread, close)
             thread.shutdown(wait=False)
+
+    def _tend_model(self) -> str:
+        if not self._current_rules().wants_model:
+            self._drop_model()
+            return ""
+        if not self._embedder:
+            from neural_bridge.memory.recall.embedder import Embedder
+
+            self._embedder = Embedder(self._home)
+            self._searcher.likeness = self._embedder.likeness
+        return self._embedder.tend()
+
+    def _drop_model(self) -> None:
+        if self._embedder:
+            self._embedder.close()
+        self._embedder = self._searcher.likeness = None
 
     def _current_rules(self) -> Rules:
         if self._rules.stamp != rules_stamp(self._home):
@@ -135,7 +165,12 @@ class Recall:
                     rules.save()
             return stale
 
-        await self._work_off(await _on(self._writer, survey))
+        # An index that is deleted or found damaged halfway is begun again, without what was done so far.
+        while True:
+            stale, generation = await _on(self._writer, lambda: (survey(), self._indexer.generation))
+            await self._work_off(stale)
+            if generation == self._indexer.generation:
+                return
 
     async def _work_off(self, paths: list[bytes]) -> None:
         while paths:

@@ -7,13 +7,20 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
 from neural_bridge.folders import Declared
 from neural_bridge.home import BUNDLED_CHARTERS, Home, folded, replace_text
+from neural_bridge.markdown import literal
 from neural_bridge.model import Folder
 from neural_bridge.store.recall import bits, labels_from
+
+LARGEST_PAGE = 30_000_000
+PARTLY = "+"
+"""Follows the stamp of a large file that is not yet indexed to its end."""
 
 
 def cache(home: Home) -> Path:
@@ -26,7 +33,7 @@ def index_path(home: Home) -> Path:
 
 def stamp(status: os.stat_result) -> str:
     # Sync tools put the modification time back. Nothing can do that to the change time.
-    return f"{status.st_ctime_ns} {status.st_size}"
+    return f"{status.st_ctime_ns} {status.st_size} {status.st_ino}"
 
 
 def stamp_of(path: bytes | str | Path) -> str | None:
@@ -72,6 +79,11 @@ class Rules:
         fields = [self.stamp, self.searched, declared, self.complete, self.semantic]
         replace_text(cache(self.home) / "rules.json", json.dumps(fields, default=str))
 
+    @property
+    def wants_model(self) -> bool:
+        """Other extras bring the model's runtime too. Only `semantic` brings numkong."""
+        return self.semantic and find_spec("numkong") is not None
+
     @cached_property
     def _declared(self) -> Declared:
         return Declared(self.home, self.declared)
@@ -89,17 +101,31 @@ class Rules:
         return bytes(self.home.root) + b"/"
 
     @cached_property
+    def _our_prefixes(self) -> tuple[bytes, ...]:
+        return bytes(self.home.knowledge) + b"/", bytes(self.home.daily_logs) + b"/"
+
+    @cached_property
     def _searched_prefixes(self) -> tuple[bytes, ...]:
         return tuple(bytes(root).rstrip(b"/") + b"/" for root in self._outer_folders)
 
     @cached_property
+    def _closed(self) -> list[Path]:
+        """Never searched as the owner's folders, wherever they may have been linked to."""
+        home = self.home
+        inner = (home.knowledge, home.daily_logs, home.workspace, home.agents, home.reports, home.logs)
+        return [folder.resolve() for folder in inner]
+
+    @cached_property
     def _outer_folders(self) -> list[Path]:
-        home = folded(self.home.root)
-        theirs = {path for path in self.searched if not folded(path).is_relative_to(home)}
-        return sorted(theirs)
+        closed = [folded(folder) for folder in self._closed]
+        return sorted(
+            path
+            for path in set(self.searched)
+            if folded(path) != folded(self.home.root) and not any(map(folded(path).is_relative_to, closed))
+        )
 
     def is_ours(self, path: bytes) -> bool:
-        return path.startswith(self._home_prefix)
+        return path.startswith(self._our_prefixes)
 
     def is_searched(self, path: bytes) -> bool:
         return self.is_ours(path) or (path + b"/").startswith(self._searched_prefixes)
@@ -118,38 +144,49 @@ class Rules:
             return None
         if self.is_ours(bytes(path)):
             inner = path.relative_to(home.root)
-            kept_out = any(folded(path).is_relative_to(folded(each)) for each in self._kept_out())
+            kept_out = (bytes(path).lower() + b"/").startswith(self._kept_out)
             wanted = self.is_log(path) or (path.is_relative_to(home.knowledge) and not kept_out)
             return str(inner) if wanted and not any(part[0] == "." for part in inner.parts) else None
-        roots = (root for root in self._outer_folders if path.is_relative_to(root))
-        return next((str(path.relative_to(root.parent)) for root in roots), None)
+        name = bytes(path)
+        for prefix in self._searched_prefixes:
+            # A folder that holds the home does not lead into it.
+            leaves = name.startswith(self._home_prefix) and not prefix.startswith(self._home_prefix)
+            if (name + b"/").startswith(prefix) and not leaves:
+                return os.fsdecode(name[prefix.rfind(b"/", 0, -1) + 1 :])
+        return None
 
     def is_log(self, path: Path) -> bool:
         return path.parent.parent == self.home.daily_logs
 
-    def _kept_out(self) -> list[Path]:
-        return [self.home.quarantine, self.home.history, self.home.index]
+    @cached_property
+    def _kept_out(self) -> tuple[bytes, ...]:
+        home = self.home
+        return tuple(bytes(path).lower() + b"/" for path in (home.quarantine, home.history, home.index))
 
     def scan(self, problems: list[str]) -> dict[bytes, str]:
         """Each file to search, with its stamp."""
         home = self.home
-        skipped = {bytes(path).lower() for path in (*self._kept_out(), home.root)}
-        found = dict(_walk(bytes(home.knowledge), skipped))
+        skipped = {bytes(path).lower() for path in (*self._closed, home.root)}
+        skipped |= {prefix[:-1] for prefix in self._kept_out}
         depth = bytes(home.daily_logs).count(b"/") + 2
-        found |= {
-            path: at for path, at in _walk(bytes(home.daily_logs), skipped) if path.count(b"/") == depth
-        }
+        ours = [each for each in _walk(bytes(home.daily_logs), skipped) if each[0].count(b"/") == depth]
+        found = {path: stamp(status) for path, status in chain(ours, _walk(bytes(home.knowledge), skipped))}
         for root in self._outer_folders:
-            if root.is_dir() and os.access(root, os.R_OK):
-                found.update(_walk(bytes(root), skipped))
-            elif self.title(root) and (at := stamp_of(root)):
-                found[bytes(root)] = at
-            else:
+            if not os.access(root, os.R_OK):
                 problems.append(f"Cannot read the folder {root}. Mend or remove it in `memory.folders`.")
+            elif not root.is_dir() and self.title(root):
+                found[bytes(root)] = stamp_of(root) or ""
+            for path, status in _walk(bytes(root), skipped):
+                found[path] = stamp(status)
+                if status.st_size > LARGEST_PAGE:
+                    name = literal(os.fsdecode(path))
+                    problems.append(
+                        f"{name} is over {LARGEST_PAGE // 10**6} MB, so it is not searched. Split it."
+                    )
         return found
 
 
-def _walk(root: bytes, skipped: set[bytes]) -> Iterator[tuple[bytes, str]]:
+def _walk(root: bytes, skipped: set[bytes]) -> Iterator[tuple[bytes, os.stat_result]]:
     """No link is followed: one that stays in the folder leads to what is found anyway."""
     folders = [root]
     while folders:
@@ -161,7 +198,7 @@ def _walk(root: bytes, skipped: set[bytes]) -> Iterator[tuple[bytes, str]]:
                     continue
                 if lowered.endswith(b".md") and entry.is_file(follow_symlinks=False):
                     try:
-                        yield entry.path, stamp(entry.stat())
+                        yield entry.path, entry.stat()
                     except FileNotFoundError:
                         continue
                 elif entry.is_dir(follow_symlinks=False):

@@ -16,6 +16,8 @@ _TOKEN = re.compile(f"[{_UNSPACED}]+|[^\\W_{_UNSPACED}]+(?:'[a-z]+)?")
 _ASCII_TOKEN = re.compile("[a-z0-9]+(?:'[a-z]+)?")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _LONGEST_WORD = 64
+_MONTHS = "january february march april may june july august september october november december"
+MONTHS = _MONTHS.split()
 
 _STOPWORDS = """
 a about above after again against all also am an and any are aren't as at be because been before being below
