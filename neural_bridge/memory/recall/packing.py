@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby
 
-from neural_bridge.memory.recall.ranking import Hit
+from neural_bridge.memory.recall.matches import Hit
 from neural_bridge.model import CLEAN, Labels
 from neural_bridge.redaction import redact
 from neural_bridge.store.recall import labels_from

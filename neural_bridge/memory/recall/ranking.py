@@ -1,251 +1,122 @@
-"""Ranks the lines of some passages. Every weight is here."""
+"""Puts the lines that match in order. Every weight is here."""
 
-import hashlib
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass
-from enum import IntEnum
-from functools import cache, cached_property, lru_cache
-from itertools import groupby, islice
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from itertools import islice
 
-from neural_bridge.memory.recall.lines import PASSAGE_LINES, Line, unpacked
+from neural_bridge.memory.recall.fit import Fit, fits
+from neural_bridge.memory.recall.lines import Line
+from neural_bridge.memory.recall.matches import Hit, Matches, speaker
 from neural_bridge.memory.recall.query import FIRST_PERSON, Query
-from neural_bridge.memory.recall.terms import terms
 from neural_bridge.model import OWNER
-from neural_bridge.store.recall import Passage, Source
 
-# A word counts in its own line, and less and less in those that follow and in those before.
-_SPREAD = {0: 1.0, 1: 0.5, 2: 0.35, 3: 0.25, 4: 0.15, -1: 0.35, -2: 0.25, -3: 0.15, -4: 0.1}
+# A word counts 1 in its own line. It counts in part in the next and the one before, and fades from there.
+_AFTER, _BEFORE, _FADING = 0.7, 0.5, 0.65
 _SATURATION = 0.5
 # These are added to the words' score, of which the best line has 1.
-_SPEAKER = 0.18
-_TELLING = 0.06
-_BREVITY = 0.1
 _MEANING = 0.7
-_CONTENDERS = 150
+_SPEAKER = 0.2
+_TELLING = 0.08
+_BREVITY = 0.12
+
+_SPREAD = [
+    (step, (_AFTER if step > 0 else _BEFORE) * _FADING ** (abs(step) - 1) if step else 1)
+    for step in range(-5, 6)
+]
 _SHORT_LINE = 40
-
-GOOD = 1 / 3
-"""A match is good if it has this much of what the best has."""
-_NEWEST = 2
-# The share of a sentence's words that must stand together for a line to fit loosely, and closely.
-_LOOSE_SHARE, _CLOSE_SHARE = 0.25, 0.55
-_LOOSE_LIKENESS, _CLOSE_LIKENESS = 0.4, 0.55
-_ONE_WORD = 0.69
 _FEW = 4
-
+_NEWEST = 2
+_SAME_MATTER = 0.45
 _WHEN = re.compile(r"\b(?:[Yy]esterday|[Tt]omorrow|[Ll]ast|[Nn]ext|ago|[Rr]ecently)\b")
-_NAMED = re.compile(r"([^\W\d][\w .-]{0,30})(?:: |\uff1a)")
-
-
-class Fit(IntEnum):
-    NONE = 0
-    LOOSE = 1
-    CLOSE = 2
-
-
-class Found(NamedTuple):
-    passage: Passage
-    source: Source
-    labels: int
-    likeness: Sequence[float] = ()
-    """Of each line's meaning to the message's, if it is known."""
-
-
-@dataclass(frozen=True, slots=True)
-class Hit:
-    line: Line
-    place: int
-    """In its thread."""
-    passage: Passage
-    source: Source
-    labels: int
-
-    @property
-    def key(self) -> str:
-        return hashlib.sha256(
-            f"{self.passage.day} {self.line.speaker} {self.line.text}".encode()
-        ).hexdigest()[:12]
-
-    @property
-    def when(self) -> tuple[str, str, int]:
-        return self.passage.day, self.line.time, self.passage.id * PASSAGE_LINES + self.place % PASSAGE_LINES
 
 
 class Ranking:
-    """Lines have numbers that are one apart for neighbours, and far apart otherwise."""
+    def __init__(self, query: Query, weights: Mapping[str, float], matches: Matches) -> None:
+        self._query, self._weights, self._matches = query, weights, matches
+        self._fits = fits(query, matches)
 
-    def __init__(
-        self, query: Query, weights: Mapping[str, float], found: Sequence[Found], held: Set[str]
-    ) -> None:
-        self._query, self._weights = query, weights
-        self._passages: dict[int, Found] = {}
-        self._decoded: dict[int, list[Line]] = {}
-        self._own: dict[int, set[str]] = {}
-        self._about: dict[int, set[str]] = {}
-        self._likeness: dict[int, float] = {}
-        wanted, start = set(weights), 0
-        ordered = sorted(found, key=lambda each: each.passage[1:4])
-        for _, thread in groupby(ordered, lambda each: each.passage[1:3]):
-            for each in thread:
-                self._passages[slot := start + each.passage.number] = each
-                about = wanted.intersection(each.passage.about.split())
-                for number, line in enumerate(each.passage.terms.split("\n"), slot * PASSAGE_LINES):
-                    if own := wanted.intersection(line.split()):
-                        self._own[number] = own
-                    if about:
-                        self._about[number] = about
-                self._likeness.update(enumerate(each.likeness, slot * PASSAGE_LINES))
-            start = slot + 2
-        # What the transcript has already must not make a fit either, or every follow-up would fit closely.
-        self._held = held - {""}
-        for number in self._own.keys() | self._about.keys() | self._likeness.keys() if held else ():
-            if not self._hit(number):
-                for known in (self._own, self._about, self._likeness):
-                    known.pop(number, None)
-
-    def best_first(self) -> list[Hit]:
+    def best_first(self, most: int) -> list[Hit]:
         """Nothing if no line fits, and only a few if none fits closely."""
         if not any(self._fits.values()):
             return []
-        scores = self._by_words()
-        for number, likeness in self._likeness.items():
-            around = max([self._likeness.get(number + step, 0) for step in (-2, -1, 0, 1, 2)])
-            scores[number] = scores.get(number, 0) + _MEANING * (likeness + around)
-        numbers = sorted(scores, key=scores.__getitem__, reverse=True)
-        best = list(islice(filter(self._bears, numbers), _CONTENDERS))
-        speakers = {number: self._speaker(number) for number in best}
-        named = [term for term in self._query.terms if any(term in each for each in speakers.values())]
-        # Whoever is named in a transcript is a subject in their own right. An agent is only being addressed.
-        close = Fit.CLOSE in self._fits.values() or any(
-            self._own.get(number, set()).intersection(speaker) for number, speaker in speakers.items()
+        scores, matching = self._scores(), self._fits.keys()
+        near = (
+            number
+            for number in sorted(scores, key=scores.__getitem__, reverse=True)
+            if number in matching or number - 1 in matching or number + 1 in matching
         )
-        if not close:
-            best = [number for number in numbers if number in self._fits][:_FEW]
-        hits = {number: hit for number in best if (hit := self._hit(number))}
-        totals = {
-            number: scores[number] + self._merit(number, hit.line, named) for number, hit in hits.items()
-        }
-        order = sorted(hits, key=lambda number: (totals[number], hits[number].when), reverse=True)
-        return _once_each([hits[order[0]], *self._newer(order[0]), *(hits[number] for number in order)])
+        hits = {number: hit for number in islice(near, most) if (hit := self._matches.hit(number))}
+        speakers = {term for hit in hits.values() for term in speaker(hit.line)}
+        named = [term for term in self._query.terms if term in speakers]
+        if Fit.CLOSE in self._fits.values() or self._names_a_speaker(hits.values()):
+            for number, hit in hits.items():
+                scores[number] += self._merit(number, hit.line, named)
+            order = sorted(hits, key=lambda number: (scores[number], hits[number].when), reverse=True)
+        else:
+            order, most = [number for number in hits if number in matching], _FEW
+        if not order:
+            return []
+        best, *rest = _once_each(hits[number] for number in order)[:most]
+        return _once_each([best, *self._newer(order[0], hits[order[0]], named), *rest])
 
     def good(self) -> list[Hit]:
         """Those that fit by themselves, of the closest fit that there is."""
         best = max(self._fits.values(), default=Fit.NONE)
-        return _once_each(
-            hit for number, fit in self._fits.items() if fit and fit == best and (hit := self._hit(number))
-        )
+        numbers = (number for number, fit in self._fits.items() if fit and fit == best)
+        return _once_each(filter(None, map(self._matches.hit, numbers)))
 
-    def _terms(self, number: int) -> set[str]:
-        return self._own.get(number, set()) | self._about.get(number, set())
+    def _names_a_speaker(self, hits: Iterable[Hit]) -> bool:
+        """Someone who speaks in a note is a subject in their own right. An agent is only being addressed."""
+        return any(speaker(hit.line) & self._query.names for hit in hits if not hit.line.speaker)
 
-    @cached_property
-    def _fits(self) -> dict[int, Fit]:
-        """Of each line that matches at all, taken with its two neighbours."""
-        fit, own = cache(self._fit), self._own
-        fits = {
-            number: fit(
-                frozenset(self._terms(number).union(own.get(number - 1, ()), own.get(number + 1, ())))
-            )
-            for number in own.keys() | self._about.keys()
-        }
-        for number, likeness in self._likeness.items():
-            by_meaning = Fit((likeness >= _LOOSE_LIKENESS) + (likeness >= _CLOSE_LIKENESS))
-            if likeness >= _LOOSE_LIKENESS / 2:
-                fits[number] = max(fits.get(number, Fit.NONE), by_meaning)
-        return fits
-
-    def _fit(self, held: frozenset[str]) -> Fit:
-        """By the sentence of the message that these terms cover best."""
-        fit = Fit.LOOSE if held & self._query.names or self._query.terms.keys() <= held else Fit.NONE
-        for sentence, size in self._query.sentences:
-            words = sum([self._query.terms[term] for term in held & sentence])
-            if words >= max(_ONE_WORD, min(_CLOSE_SHARE * size, max(2, size / 3), 3)):
-                return Fit.CLOSE
-            if words >= max(_ONE_WORD, min(_LOOSE_SHARE * size, 2)):
-                fit = Fit.LOOSE
-        return fit
-
-    def _bears(self, number: int) -> bool:
-        """Whether it matches, or stands beside a line that does."""
-        fits = self._fits
-        return number in fits or number - 1 in fits or number + 1 in fits
-
-    def _by_words(self) -> dict[int, float]:
-        """BM25, in which the words of the lines around count in part."""
+    def _scores(self) -> dict[int, float]:
+        """BM25, in which the words of the lines around count in part, and then the likeness of meaning."""
         counts: dict[str, dict[int, float]] = defaultdict(lambda: defaultdict(float))
-        for number, own in self._own.items():
+        for number, own in self._matches.own.items():
             for term in own:
                 count = counts[term]
-                for step, part in _SPREAD.items():
+                for step, part in _SPREAD:
                     count[number + step] += part
-        for number, about in self._about.items():
+        for number, about in self._matches.about.items():
             for term in about:
                 counts[term][number] += 1
-        scores: dict[int, float] = defaultdict(float)
-        for term, count in sorted(counts.items()):
+        sums: dict[int, float] = defaultdict(float)
+        for term in sorted(counts):
             weight = self._weights[term]
-            for number, times in count.items():
-                scores[number] += weight * times / (times + _SATURATION)
-        best = max(scores.values(), default=1)
-        return {number: score / best for number, score in sorted(scores.items())}
-
-    def _speaker(self, number: int) -> tuple[str, ...]:
-        """In a log its entry's, and elsewhere the name before a colon, as transcripts have it."""
-        if not (line := self._line(number)):
-            return ()
-        return _name(line.speaker or (named[1] if (named := _NAMED.match(line.text)) else ""))
+            for number, times in counts[term].items():
+                sums[number] += weight * times / (times + _SATURATION)
+        best, likeness = max(sums.values(), default=1), self._matches.likeness
+        scores = {number: score / best for number, score in sums.items()}
+        for number, alike in likeness.items():
+            around = max([likeness.get(number + step, 0) for step in (-2, -1, 0, 1, 2)])
+            scores[number] = scores.get(number, 0) + _MEANING * (alike + around)
+        return scores
 
     def _merit(self, number: int, line: Line, named: list[str]) -> float:
-        """The speakers whom the message names, the first above all, and what tells most for its length."""
-        speaker, before = self._speaker(number), self._line(number - 1)
-        asked = any(name in speaker for name in named) + any(name in speaker for name in named[:1])
-        asked += line.speaker == OWNER and self._query.first_person
-        answers = bool(before and _asks(before))
-        tells = (
-            bool(FIRST_PERSON.search(line.text))
-            + answers
-            - _asks(line)
-            + (line.order < 2)
-            + bool(_WHEN.search(line.text))
+        """Who says it, above all the first whom the message names, and how much it tells for its length."""
+        who, before = speaker(line), self._matches.line(number - 1)
+        asked = [not who.isdisjoint(named), not who.isdisjoint(named[:1])]
+        asked.append(line.speaker == OWNER and self._query.first_person)
+        opens, answers = line.order < 2, before and _asks(before)
+        tells = [opens, answers, not _asks(line), FIRST_PERSON.search(line.text), _WHEN.search(line.text)]
+        length = math.log(max(len(line.text), _SHORT_LINE))
+        return _SPEAKER * sum(asked) + _TELLING * sum(map(bool, tells)) - _BREVITY * length
+
+    def _newer(self, number: int, best: Hit, named: list[str]) -> list[Hit]:
+        """The latest statements on the same matter, since any of them may overrule the best."""
+        matter = self._matches.terms(number).difference(named)
+        enough = _SAME_MATTER * sum(self._weights[term] for term in matter)
+        same = (
+            self._matches.hit(other)
+            for other, own in self._matches.own.items()
+            if own & matter & self._query.names
+            or sum([self._weights[term] for term in own & matter]) > enough
         )
-        return _SPEAKER * asked + _TELLING * tells - _BREVITY * math.log(max(len(line.text), _SHORT_LINE))
-
-    def _newer(self, best: int) -> list[Hit]:
-        """The latest good statements on the same matter, since any of them may overrule the best."""
-        shared, first = self._terms(best), self._hit(best)
-        enough = GOOD * sum(self._weights[term] for term in shared)
-        good = [
-            hit
-            for number, own in self._own.items()
-            if sum([self._weights[term] for term in own & shared]) > enough and (hit := self._hit(number))
-        ]
-        newer = [hit for hit in good if first and hit.when[:2] > first.when[:2] and not _asks(hit.line)]
-        return sorted(newer, key=lambda hit: hit.when, reverse=True)[:_NEWEST]
-
-    def _line(self, number: int) -> Line | None:
-        slot, at = divmod(number, PASSAGE_LINES)
-        if slot not in self._passages:
-            return None
-        if slot not in self._decoded:
-            self._decoded[slot] = unpacked(self._passages[slot].passage)
-        return self._decoded[slot][at] if at < len(self._decoded[slot]) else None
-
-    def _hit(self, number: int) -> Hit | None:
-        """None if there is no such line, or the transcript has it."""
-        if not (line := self._line(number)) or line.key in self._held:
-            return None
-        passage, source, labels, _ = self._passages[number // PASSAGE_LINES]
-        hit = Hit(line, passage.number * PASSAGE_LINES + number % PASSAGE_LINES, passage, source, labels)
-        return None if self._held and hit.key in self._held else hit
-
-
-@lru_cache(maxsize=256)
-def _name(speaker: str) -> tuple[str, ...]:
-    return tuple(terms(speaker))
+        newer = [hit for hit in same if hit and hit.when > best.when and not _asks(hit.line)]
+        theirs = [hit for hit in newer if not named or speaker(hit.line) == speaker(best.line)]
+        return sorted(theirs, key=lambda hit: (hit.when, hit.place), reverse=True)[:_NEWEST]
 
 
 def _asks(line: Line) -> bool:
@@ -257,6 +128,6 @@ def _once_each(ranked: Iterable[Hit]) -> list[Hit]:
     latest: dict[tuple[str, str], Hit] = {}
     for hit in ranked:
         said = hit.line.speaker, hit.line.text
-        if said not in latest or hit.when[:2] > latest[said].when[:2]:
+        if said not in latest or hit.when > latest[said].when:
             latest[said] = hit
     return list(latest.values())

@@ -5,9 +5,10 @@ from collections.abc import Callable, Collection, Mapping, Set
 from dataclasses import replace
 
 from neural_bridge.home import Home
+from neural_bridge.memory.recall.matches import Found, Matches
 from neural_bridge.memory.recall.packing import Recalled, pack
 from neural_bridge.memory.recall.query import Query, parse
-from neural_bridge.memory.recall.ranking import GOOD, Found, Ranking
+from neural_bridge.memory.recall.ranking import Ranking
 from neural_bridge.memory.recall.sources import PARTLY, Rules, index_path, stamp_of
 from neural_bridge.store.recall import OUTSIDE_BIT, PRIVATE_BIT, Failure, Index
 
@@ -16,7 +17,9 @@ _POSTINGS = 8_000
 _CONSIDERED = 400
 _CHARACTERS_A_PASSAGE = 100
 _FEWEST_PASSAGES, _MOST_PASSAGES = 48, 400
+_LINES_A_PASSAGE = 3
 _NEWEST_PASSAGES = 6
+_OUTSIDE_PASSAGES = 20
 
 Likeness = Callable[[str, int, Collection[int]], Mapping[int, list[float]]]
 """From a message, the labels to hide and some passages, to how like it each line is: of those passages, and
@@ -55,12 +58,15 @@ class Searcher:
             alike = self.likeness(query.text, hidden, ids) if self.likeness and query.spaced else {}
             found = self._load(rules, ids | alike.keys(), alike)
             if not outside and index.total(secret) > index.total(hidden):
-                others = index.matching(rare, secret, OUTSIDE_BIT, _FEWEST_PASSAGES)
+                others = index.matching(rare, secret, OUTSIDE_BIT, _OUTSIDE_PASSAGES)
                 found += self._load(rules, [row[0] for row in others], {})
-        shown = [each for each in found if not each.labels & hidden]
-        left_out = [each for each in found if each.labels & hidden == OUTSIDE_BIT]
-        recalled = pack(Ranking(query, weights, shown, held).best_first(), budget)
-        return replace(recalled, withheld=len(Ranking(query, weights, left_out, held).good()))
+
+        def ranking(labels: int) -> Ranking:
+            among = (each for each in found if each.labels & hidden == labels)
+            return Ranking(query, weights, Matches(weights.keys(), among, held))
+
+        recalled = pack(ranking(0).best_first(wanted * _LINES_A_PASSAGE), budget)
+        return replace(recalled, withheld=len(ranking(OUTSIDE_BIT).good()))
 
     def close(self) -> None:
         self._index.close()
@@ -82,11 +88,11 @@ class Searcher:
         return weights, rare
 
     def _likeliest(self, weights: Mapping[str, float], hidden: int, wanted: int) -> set[int]:
-        """The best passages, those beside the very best, and the newest of the good ones."""
+        """The best passages, those beside the very best, and the newest with a third of what the best has."""
         rows = self._index.matching(weights, hidden, 0, _CONSIDERED)
         best = [row[0] for row in rows[:wanted]]
         good = sorted(
-            ((day, number) for number, weight, day in rows if weight >= GOOD * rows[0][1]), reverse=True
+            ((day, number) for number, weight, day in rows if 3 * weight >= rows[0][1]), reverse=True
         )
         return {
             *best,

@@ -1,0 +1,46 @@
+"""Whether a line has to do with a message at all. A rank cannot tell: something is always first."""
+
+from enum import IntEnum
+from functools import cache, partial
+
+from neural_bridge.memory.recall.matches import Matches
+from neural_bridge.memory.recall.query import Query
+
+# Two everyday words come to less than this, and a word of two Chinese characters to no less.
+_ONE_WORD = 0.69
+# The cosine at which a line counts as a match, fits loosely and fits closely.
+_SOME_LIKENESS, _LOOSE_LIKENESS, _CLOSE_LIKENESS = 0.2, 0.4, 0.55
+
+
+class Fit(IntEnum):
+    NONE = 0
+    LOOSE = 1
+    CLOSE = 2
+
+
+def fits(query: Query, matches: Matches) -> dict[int, Fit]:
+    """Of each line that matches at all, taken with its two neighbours."""
+    fit, own = cache(partial(_by_words, query)), matches.own
+    found = {
+        number: fit(frozenset(matches.terms(number).union(own.get(number - 1, ()), own.get(number + 1, ()))))
+        for number in own.keys() | matches.about.keys()
+    }
+    for number, likeness in matches.likeness.items():
+        if likeness >= _SOME_LIKENESS:
+            by_meaning = Fit((likeness >= _LOOSE_LIKENESS) + (likeness >= _CLOSE_LIKENESS))
+            found[number] = max(found.get(number, Fit.NONE), by_meaning)
+    return found
+
+
+def _by_words(query: Query, terms: frozenset[str]) -> Fit:
+    """Close is over half of one sentence's words, two that are a third of them, or three. Loose is a quarter,
+    two, or a name."""
+    fit = Fit.LOOSE if terms & query.names or query.terms.keys() <= terms else Fit.NONE
+    for sentence, size in query.sentences:
+        if (words := sum([query.terms[term] for term in terms & sentence])) < _ONE_WORD:
+            continue
+        if words >= min(0.55 * size, max(2, size / 3), 3):
+            return Fit.CLOSE
+        if words >= min(size / 4, 2):
+            fit = Fit.LOOSE
+    return fit

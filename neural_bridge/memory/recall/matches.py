@@ -1,0 +1,105 @@
+"""The lines of the likeliest passages, with what each has in common with a message."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Sequence, Set
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby
+from typing import NamedTuple
+
+from neural_bridge.memory.recall.lines import PASSAGE_LINES, Line, unpacked
+from neural_bridge.memory.recall.terms import terms
+from neural_bridge.store.recall import Passage, Source
+
+_NAMED = re.compile(r"([^\W\d][\w .-]{0,30})(?:: |\uff1a)")
+
+
+class Found(NamedTuple):
+    passage: Passage
+    source: Source
+    labels: int
+    likeness: Sequence[float]
+    """Of each line's meaning to the message's. Empty if it is not known."""
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    line: Line
+    place: int
+    """In its thread."""
+    passage: Passage
+    source: Source
+    labels: int
+
+    @property
+    def key(self) -> str:
+        said = f"{self.passage.day} {self.line.speaker} {self.line.text}"
+        return hashlib.sha256(said.encode()).hexdigest()[:12]
+
+    @property
+    def when(self) -> tuple[str, str]:
+        return self.passage.day, self.line.time
+
+
+class Matches:
+    """Lines go by numbers that are one apart for neighbours, and far apart for those of different threads."""
+
+    def __init__(self, wanted: Set[str], found: Iterable[Found], held: Set[str]) -> None:
+        self.own: dict[int, set[str]] = {}
+        """The message's terms in the line itself."""
+        self.about: dict[int, set[str]] = {}
+        """Those in its title, headings and date."""
+        self.likeness: dict[int, float] = {}
+        self._held = held
+        self._passages: dict[int, Found] = {}
+        self._decoded: dict[int, list[Line]] = {}
+        asked, start = set(wanted), 0
+        ordered = sorted(
+            found, key=lambda each: (each.passage.source, each.passage.thread, each.passage.number)
+        )
+        for _, thread in groupby(ordered, lambda each: (each.passage.source, each.passage.thread)):
+            for each in thread:
+                self._passages[slot := start + each.passage.number] = each
+                about = asked.intersection(each.passage.about.split())
+                for number, line in enumerate(each.passage.terms.split("\n"), slot * PASSAGE_LINES):
+                    if own := asked.intersection(line.split()):
+                        self.own[number] = own
+                    if about:
+                        self.about[number] = about
+                self.likeness.update(enumerate(each.likeness, slot * PASSAGE_LINES))
+            start = slot + 2
+        # What the transcript has already must not count as a match, or every follow-up would fit closely.
+        for number in self.own.keys() | self.about.keys() | self.likeness.keys() if held else ():
+            if not self.hit(number):
+                for known in (self.own, self.about, self.likeness):
+                    known.pop(number, None)
+
+    def terms(self, number: int) -> set[str]:
+        return self.own.get(number, set()) | self.about.get(number, set())
+
+    def line(self, number: int) -> Line | None:
+        slot, at = divmod(number, PASSAGE_LINES)
+        if slot not in self._passages:
+            return None
+        if slot not in self._decoded:
+            self._decoded[slot] = unpacked(self._passages[slot].passage)
+        return self._decoded[slot][at] if at < len(self._decoded[slot]) else None
+
+    def hit(self, number: int) -> Hit | None:
+        """None if there is no such line, or the transcript has it."""
+        if not (line := self.line(number)) or (line.key and line.key in self._held):
+            return None
+        passage, source, labels, _ = self._passages[number // PASSAGE_LINES]
+        hit = Hit(line, passage.number * PASSAGE_LINES + number % PASSAGE_LINES, passage, source, labels)
+        return None if self._held and hit.key in self._held else hit
+
+
+def speaker(line: Line) -> frozenset[str]:
+    """The terms of its entry's speaker in a log, and elsewhere of a name before a colon."""
+    return _name(line.speaker or (named[1] if (named := _NAMED.match(line.text)) else ""))
+
+
+@lru_cache(maxsize=256)
+def _name(text: str) -> frozenset[str]:
+    return frozenset(terms(text))
