@@ -91,6 +91,7 @@ class Memory:
 async def memory(tmp_path, monkeypatch):
     # Or a busy machine would get the answer that a slow index gives.
     monkeypatch.setattr(service, "PATIENCE", 30)
+    monkeypatch.setattr(service, "CHANGE_SECONDS", 30)
     monkeypatch.setattr(embedder, "PATIENCE", 30)
     async with Memory(tmp_path.resolve()) as memory:
         yield memory
@@ -349,6 +350,17 @@ async def test_edits_by_hand_are_followed(memory, monkeypatch):
     keeping_up.cancel()
     log.unlink()
     assert await memory.text("gate code") == ""
+
+
+async def test_a_process_that_sits_on_the_index_s_lock_stops_no_turn(memory, monkeypatch):
+    await memory.say("The gate code is 1234")
+    with monkeypatch.context() as brief, indexing.writing(memory.home):
+        brief.setattr(service, "PATIENCE", 0.01)
+        brief.setattr(service, "CHANGE_SECONDS", 0.01)
+        await memory.say("The shed key is under the pot", day="2027-03-02")
+        assert "1234" in await memory.text("gate code")
+    await memory.catch_up()
+    assert "under the pot" in await memory.text("shed key")
 
 
 @pytest.mark.parametrize("damage", ["deleted", "emptied", "overwritten", "holed", "another version"])

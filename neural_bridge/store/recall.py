@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -185,8 +185,8 @@ class Index:
         row = self._db.execute("SELECT * FROM sources WHERE path = ?", (path,)).fetchone()
         return (row[0], Source._make(row[1:])) if row else None
 
-    def all_sources(self) -> Iterator[Source]:
-        return (Source._make(row[1:]) for row in self._db.execute("SELECT * FROM sources"))
+    def all_sources(self) -> list[Source]:
+        return [Source._make(row[1:]) for row in self._db.execute("SELECT * FROM sources")]
 
     def put_source(self, number: int | None, source: Source) -> int:
         sql = "INSERT OR REPLACE INTO sources VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
@@ -197,8 +197,8 @@ class Index:
             self.remove(passage)
         self._db.execute("DELETE FROM sources WHERE id = ?", (number,))
 
-    def outdate(self, paths: Sequence[bytes]) -> None:
-        self._db.executemany("UPDATE sources SET stamp = '' WHERE path = ?", [(path,) for path in paths])
+    def outdate(self, path: bytes) -> None:
+        self._db.execute("UPDATE sources SET stamp = '' WHERE path = ?", (path,))
 
     def last_of(self, source: int, thread: str) -> Passage | None:
         rest = "passages p WHERE source = ? AND thread = ? ORDER BY number DESC LIMIT 1"

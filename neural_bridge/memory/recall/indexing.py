@@ -40,7 +40,7 @@ T = TypeVar("T")
 def writing(home: Home) -> Iterator[None]:
     """SQLite's own waiting is by polling, and a writer with much to do would starve the rest."""
     cache(home).mkdir(exist_ok=True)
-    with (cache(home) / "lock").open("w") as lock:
+    with (cache(home) / "lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
 
@@ -48,7 +48,7 @@ def writing(home: Home) -> Iterator[None]:
 @contextmanager
 def embedding(home: Home) -> Iterator[bool]:
     """Whether this process is the first to be embedding. It tells a command that it need not wait."""
-    with (cache(home) / "embedding").open("w") as lock:
+    with (cache(home) / "embedding").open("a") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -146,14 +146,9 @@ class Indexer:
         marks = self._written.marked() if rules.searched else {}
         by = hashlib.sha256(ascii((rules.stamp, sorted(marks.items()))).encode()).hexdigest()
         if by != self._index.labelled_by():
-            sources = list(self._index.all_sources())
-            self._index.outdate(
-                [
-                    each.path
-                    for each in sources
-                    if each.labels != _labels(rules, marks, each.path, each.content)
-                ]
-            )
+            for source in self._index.all_sources():
+                if source.labels != _labels(rules, marks, source.path, source.content):
+                    self._index.outdate(source.path)
             self._index.mark_labelled(by)
 
     def _update(self, rules: Rules, name: bytes) -> bool:

@@ -21,7 +21,7 @@ _MOST_TERMS = 64
 _SMALL_TALK = """
 hi hii hey heya hiya hello yo bye goodbye cheers thanks thank thx ty please pls ok okay k kk yes yeah yep yup
 nope nah sure alright lol haha hahaha hmm hm oh ah wow sorry really actually remind remember recall tell know
-let
+let mean
 """
 _PLEASANTRIES = """
 good great nice cool fine perfect awesome excellent lovely morning afternoon evening night got sounds looks
@@ -33,7 +33,7 @@ _EVERYDAY = """
 add already always another answer anything around ask back bad best better big bit bring call change check
 come create day describe different draft easy else end enough even ever every everything example explain far
 feel find first fix get give happen hard help idea keep kind last like likely list little long look make may
-maybe mean mention minute need never new next now old one open part people point put question quick quickly
+maybe mention minute need never new next now old one open part people point put question quick quickly
 read ready recent recently run say send set short show simple since small something soon sort start stay
 still stop stuff suggest summarise summarize take talk thing think three time tomorrow tonight try turn two
 type use want way week without word write year yesterday yet

@@ -26,7 +26,10 @@ if TYPE_CHECKING:
 
 LOOK_SECONDS = 2.0
 """Between two looks for edits by hand, unless there are so many files that it would cost too much."""
-_IDLE_SHARE = 0.005
+_IDLE_SHARE = 0.01
+# A look that takes less than this is made before every search.
+_QUICK_LOOK = 0.003
+CHANGE_SECONDS = 5.0
 PATIENCE = 0.3
 """The longest that a search waits for the index to catch up."""
 
@@ -75,9 +78,10 @@ class Recall:
                 return Recalled(), None
             return found, list(self._searcher.outdated)
 
-        first = self._round is None
+        if not self._round or (self._round.done() and self._look_cost < _QUICK_LOOK):
+            await asyncio.wait([self._catching_up()], timeout=PATIENCE)
         found, outdated = await _on(self._reader, attempt)
-        if first or outdated is None:
+        if outdated is None:
             await asyncio.wait([self._catching_up()], timeout=PATIENCE)
         elif outdated:
             # The next round finds them too, and reports what goes wrong.
@@ -92,7 +96,9 @@ class Recall:
 
     async def changed(self, *paths: Path) -> None:
         """These have just been written, appended to or removed. They are searchable on return."""
-        await self._work_off([bytes(path) for path in paths])
+        # A command that was suspended while it held the index's lock must not stop the turns with it.
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._work_off([bytes(path) for path in paths]), CHANGE_SECONDS)
 
     async def keep_up(self, report: Callable[[str], None]) -> None:
         """Follow the files until cancelled. It reports each change in what is wrong, with "" for nothing."""
