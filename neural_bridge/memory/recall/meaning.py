@@ -10,7 +10,7 @@ from typing import Any
 import numkong  # type: ignore[import-not-found, unused-ignore]
 import numpy as np
 import onnxruntime  # type: ignore[import-untyped]
-from huggingface_hub import hf_hub_download
+from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
@@ -36,6 +36,8 @@ _LOADED_AT_ONCE = 1_000
 def _fetch(name: str) -> str:
     with suppress(OSError):
         return hf_hub_download(MODEL, name, local_files_only=True)
+    # Offline, this fails at once, where the download would retry for 23 seconds.
+    get_hf_file_metadata(hf_hub_url(MODEL, name))
     return hf_hub_download(MODEL, name)
 
 
