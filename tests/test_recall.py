@@ -319,6 +319,7 @@ async def test_appends_and_large_files_index_only_what_is_new_and_end_as_a_rebui
     monkeypatch.setattr(indexing, "_PART_BYTES", 900)
     rng, said = random.Random(7), chatter(150)
     write(memory.vault / "long.md", "\n".join(chatter(150, seed=8)))
+    write(memory.vault / "endless.md", "一" * 2001 + "二" * 2000)
     for text in said[:-1]:
         await memory.say(text, labels=rng.choice([CLEAN, CLEAN, PRIVATE]))
     cut, terms = [], lines.terms
@@ -326,6 +327,9 @@ async def test_appends_and_large_files_index_only_what_is_new_and_end_as_a_rebui
     await memory.say(said[-1])
     assert said[-1] in cut and len(cut) < 10
     await memory.catch_up()
+    assert (
+        "\N{REPLACEMENT CHARACTER}" not in (text := await memory.text("一二", budget=9000)) and "一二" in text
+    )
     queries = [*said[::10], *chatter(150, seed=8)[::10]]
     before = [await memory.text(query) for query in queries]
     assert all(query in text for query, text in zip(queries, before, strict=True))

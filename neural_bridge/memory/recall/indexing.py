@@ -169,7 +169,7 @@ class Indexer:
             if number:
                 index.remove_source(number)
             old = Source(name, "", "", labels, "", 0, 0, 0)
-        end = data.find(b"\n\n## " if is_log else b"\n", old.size + _PART_BYTES) + 1 or len(data)
+        end = min(_end_of_part(data, old.size + _PART_BYTES, is_log=is_log), len(data))
         part, whole = data[old.size : end], end == len(data)
         text = _decoded(part)
         threads = lines.of_log(text, old.lines) if is_log else lines.of_page(text, labels, old.lines)
@@ -190,6 +190,16 @@ class Indexer:
                 about = lines.about(printable(path.stem), dated, group)
                 index.add(Passage(0, number, thread, at, day, about, *lines.packed(group)), labels)
         return whole
+
+
+def _end_of_part(data: bytes, least: int, *, is_log: bool) -> int:
+    """A log is cut between entries. A page's line may be endless, as that of an embedded picture is."""
+    if is_log:
+        return data.find(b"\n\n## ", least) + 1 or len(data)
+    most = least + _PART_BYTES
+    end = data.find(b"\n", least, most) + 1 or (most < len(data) and data.find(b" ", least, most) + 1) or most
+    # Not within a character, which has four bytes at most.
+    return next((at for at in range(end, end + 3) if at >= len(data) or data[at] >> 6 != 0b10), end + 3)
 
 
 def _decoded(data: bytes) -> str:

@@ -26,7 +26,7 @@ _WIDTH = 384
 _TOKENS = 128
 # No part of a unit vector of this model is much over a quarter.
 _SCALE = 400
-_SIFTED_LINES = 200
+_SIFTED_LINES = 80
 _NEAREST_PASSAGES = 20
 _EMBEDDED_AT_ONCE = 8
 _BATCHES_BETWEEN_SWEEPS = 100

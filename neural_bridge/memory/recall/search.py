@@ -13,7 +13,7 @@ from neural_bridge.memory.recall.sources import PARTLY, Rules, index_path, stamp
 from neural_bridge.store.recall import OUTSIDE_BIT, PRIVATE_BIT, Failure, Index
 
 # Past this many postings, the commoner words only help to rank what the rarer ones find.
-_POSTINGS = 8_000
+_POSTINGS = 6_000
 _CONSIDERED = 400
 _CHARACTERS_A_PASSAGE = 100
 _FEWEST_PASSAGES, _MOST_PASSAGES = 48, 400
