@@ -111,6 +111,8 @@ def chatter(number, seed=1):
         ("金曜日に歯医者の予約があります", "歯医者はいつでしたか"),
         ("금요일에 치과에서 예약을 확인했다", "치과 예약은 언제야?"),
         ("I bought the tickets for Zürich", "Did I buy a zurich ticket?"),
+        ("I'm allergic to peanuts", "Suggest a Thai restaurant, bearing my allergies in mind"),
+        ("I have a peanut allergy", "What am I allergic to?"),
         ("I work at Initech", "where do I work?"),
         (
             "My dentist is Dr Wu, on Elm Street",
@@ -327,9 +329,8 @@ async def test_appends_and_large_files_index_only_what_is_new_and_end_as_a_rebui
     await memory.say(said[-1])
     assert said[-1] in cut and len(cut) < 10
     await memory.catch_up()
-    assert (
-        "\N{REPLACEMENT CHARACTER}" not in (text := await memory.text("一二", budget=9000)) and "一二" in text
-    )
+    endless = await memory.text("一二", budget=9000)
+    assert "一二" in endless and "\N{REPLACEMENT CHARACTER}" not in endless
     queries = [*said[::10], *chatter(150, seed=8)[::10]]
     before = [await memory.text(query) for query in queries]
     assert all(query in text for query, text in zip(queries, before, strict=True))

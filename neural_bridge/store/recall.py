@@ -11,7 +11,7 @@ from neural_bridge.errors import Fixable
 from neural_bridge.model import Audience, Labels, Origin
 
 # Raise it with any change to the tables, or to how text is cut, made into terms or embedded.
-VERSION = 4
+VERSION = 5
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
 BEGIN;
@@ -27,6 +27,7 @@ CREATE TABLE passages (
 CREATE INDEX places ON passages (source, thread, number);
 CREATE INDEX digests ON passages (digest);
 CREATE VIRTUAL TABLE postings USING fts5 (terms, content='', detail=none, columnsize=0, tokenize=ascii);
+CREATE VIRTUAL TABLE vocabulary USING fts5vocab (postings, row);
 CREATE TABLE totals (labels INTEGER PRIMARY KEY, passages INT);
 INSERT INTO totals VALUES (0, 0), (1, 0), (2, 0), (3, 0);
 CREATE TABLE vectors (digest TEXT PRIMARY KEY, vectors BLOB);
@@ -251,6 +252,11 @@ class Index:
     def frequency(self, term: str, hidden: int) -> int:
         sql = "SELECT count(*) FROM postings WHERE postings MATCH ? AND rowid & ? = 0"
         return self._value(sql, f'"{term}"', hidden)
+
+    def starting_with(self, start: str) -> list[str]:
+        """The terms, under any label."""
+        sql = "SELECT term FROM vocabulary WHERE term >= ?1 AND term < ?1 || '{'"
+        return [row[0] for row in self._db.execute(sql, (start,))]
 
     def matching(
         self, weights: Mapping[str, float], hidden: int, required: int, limit: int

@@ -1,7 +1,8 @@
 """What a message asks about."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 from neural_bridge.memory.recall.terms import (
     HANGUL,
@@ -92,6 +93,14 @@ class Query:
     first_person: bool
     spaced: bool
     """Mostly not Chinese, Japanese or Korean, which the model cannot read."""
+
+    def respelt(self, others: Mapping[str, str]) -> "Query":
+        def swap(these: frozenset[str]) -> frozenset[str]:
+            return frozenset(others.get(term, term) for term in these)
+
+        shares = {others.get(term, term): share for term, share in self.terms.items()}
+        sentences = [(swap(sentence), size) for sentence, size in self.sentences]
+        return replace(self, terms=shares, sentences=sentences, names=swap(self.names))
 
 
 def parse(message: str) -> Query:

@@ -20,6 +20,7 @@ _FEWEST_PASSAGES, _MOST_PASSAGES = 48, 400
 _LINES_A_PASSAGE = 3
 _NEWEST_PASSAGES = 6
 _OUTSIDE_PASSAGES = 20
+_SHORTEST_KIN = 6
 
 Likeness = Callable[[str, int, Collection[int]], Mapping[int, list[float]]]
 """From a message, the labels to hide and some passages, to how like it each line is: of those passages, and
@@ -52,7 +53,11 @@ class Searcher:
         secret = 0 if private else PRIVATE_BIT
         hidden = secret if outside else secret | OUTSIDE_BIT
         with index.transaction():
-            weights, rare = self._weigh(query, secret)
+            counts = {term: index.frequency(term, secret) for term in query.terms}
+            kin = {term: other for term in counts if not counts[term] and (other := self._kin(term, secret))}
+            counts |= {other: index.frequency(other, secret) for other in kin.values()}
+            query = query.respelt(kin)
+            weights, rare = _weigh(query, counts, index.total(secret))
             wanted = min(max(budget // _CHARACTERS_A_PASSAGE, _FEWEST_PASSAGES), _MOST_PASSAGES)
             ids = self._likeliest(rare, hidden, wanted)
             alike = self.likeness(query.text, hidden, ids) if self.likeness and query.spaced else {}
@@ -71,21 +76,16 @@ class Searcher:
     def close(self) -> None:
         self._index.close()
 
-    def _weigh(self, query: Query, hidden: int) -> tuple[dict[str, float], dict[str, float]]:
-        """The weight of each term, and of those that are rare enough to look up."""
-        total = self._index.total(hidden)
-        counts = {term: self._index.frequency(term, hidden) for term in query.terms}
-        weights = {
-            term: math.sqrt(query.terms[term]) * math.log((total + 1) / (count + 0.5))
-            for term, count in counts.items()
-        }
-        rare: dict[str, float] = {}
-        read = 0
-        for term in sorted(filter(counts.get, counts), key=counts.__getitem__):
-            if (read := read + counts[term]) > _POSTINGS and len(rare) > 1:
-                break
-            rare[term] = weights[term]
-        return weights, rare
+    def _kin(self, term: str, hidden: int) -> str | None:
+        """A known term with a letter or two more or less: the stemmer tells allergy from allergic."""
+        if not (term.isalpha() and len(term) >= _SHORTEST_KIN):
+            return None
+        near = [
+            other
+            for other in self._index.starting_with(term[: max(len(term) - 2, _SHORTEST_KIN)])
+            if term.startswith(other) or term in (other[:-1], other[:-2])
+        ]
+        return next((other for other in near if self._index.frequency(other, hidden)), None)
 
     def _likeliest(self, weights: Mapping[str, float], hidden: int, wanted: int) -> set[int]:
         """The best passages, those beside the very best, and the newest with a third of what the best has."""
@@ -119,6 +119,21 @@ class Searcher:
             for each in passages
             if each.source in declared
         ]
+
+
+def _weigh(query: Query, counts: Mapping[str, int], total: int) -> tuple[dict[str, float], dict[str, float]]:
+    """The weight of each term, and of those that are rare enough to look up."""
+    weights = {
+        term: math.sqrt(share) * math.log((total + 1) / (counts[term] + 0.5))
+        for term, share in query.terms.items()
+    }
+    rare: dict[str, float] = {}
+    read = 0
+    for term in sorted(filter(counts.get, weights), key=counts.__getitem__):
+        if (read := read + counts[term]) > _POSTINGS and len(rare) > 1:
+            break
+        rare[term] = weights[term]
+    return weights, rare
 
 
 def search_team(home: Home, query: str, budget: int) -> Recalled:
