@@ -1,15 +1,16 @@
 """One bot's connection to Discord."""
 
+import asyncio
 import logging
 from typing import Protocol
 
 import aiohttp
 import discord
 
-from neural_bridge.core.health import Health
-from neural_bridge.errors import Fixable
+from neural_bridge.errors import Fixable, Retryable
 from neural_bridge.tokens import Token
 from neural_bridge.transports import crew
+from neural_bridge.transports.discord.logins import Logins
 
 log = logging.getLogger(__name__)
 # The team never joins a voice channel.
@@ -30,6 +31,10 @@ NAME = "discord"
 NETWORK_ERRORS = (aiohttp.ClientError, OSError, RuntimeError, discord.DiscordServerError)
 FAILURES = (*NETWORK_ERRORS, discord.HTTPException)
 _INTENTS = discord.Intents(guilds=True, guild_messages=True, dm_messages=True, message_content=True)
+_RATIONED = (
+    "Discord logins are being spaced out, or Discord would reset the tokens. The daemon keeps restarting or "
+    "its connection keeps dropping: see logs/daemon.log in the home. What you send is read at the next login."
+)
 
 
 class Listener(Protocol):
@@ -58,6 +63,18 @@ class Client(discord.Client):
         self.caught_up: set[int | None] = set()
         """The servers, and None for direct messages, in which this session has missed nothing."""
         self._listener = listener
+
+    @property
+    def logins(self) -> Logins:
+        assert self.user
+        return Logins(self.bot.marks, self.user.id)
+
+    async def before_identify_hook(self, shard_id: int | None, *, initial: bool = False) -> None:
+        # discord.py begins new sessions by itself too. It would not let this hook wait for over a minute.
+        if self.logins.wait():
+            raise Retryable("No login is left for now.")
+        self.logins.spend()
+        await super().before_identify_hook(shard_id, initial=initial)
 
     async def on_connect(self) -> None:
         # A new session, unlike a resumed one, does not replay what happened before it.
@@ -97,8 +114,9 @@ class Bot(crew.Bot):
     platform = "Discord"
     longest_pause = 120
 
-    def __init__(self, agent: str, token: Token, health: Health, listener: Listener) -> None:
-        super().__init__(agent, token, health)
+    def __init__(self, agent: str, token: Token, core: crew.Core, listener: Listener) -> None:
+        super().__init__(agent, token, core.health)
+        self.marks = core.store.marks
         self.client: Client | None = None
         self._listener = listener
 
@@ -115,6 +133,11 @@ class Bot(crew.Bot):
                 self._listener.logged_in(self, client.user.id)
                 self.client = client
                 self.tried.set()
+                # It can post meanwhile, so cut turns are still answered.
+                while wait := client.logins.wait():
+                    self.report("degraded", _RATIONED)
+                    self._health.alert(_RATIONED)
+                    await asyncio.sleep(wait)
                 await client.connect()
             except discord.PrivilegedIntentsRequired as error:
                 raise Fixable(
