@@ -28,7 +28,7 @@ class DiscordTransport(Crew[Bot]):
         super().__init__(core)
         bots: dict[str, Bot] = {}
         inbound = Inbound(core, bots)
-        bots |= {agent: Bot(agent, token, core.health, inbound) for agent, token in tokens.items()}
+        bots |= {agent: Bot(agent, token, core, inbound) for agent, token in tokens.items()}
         self.bots = bots
         self._webhooks = webhooks.Webhooks()
 
