@@ -1,12 +1,13 @@
 """The home, where everything written at run time goes, and the read-only files that it starts from."""
 
 import os
-import shutil
 import sys
 import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 
 from neural_bridge.errors import Fixable
 
@@ -28,16 +29,27 @@ def folded(path: Path) -> Path:
     return Path(unicodedata.normalize("NFC", str(path)).casefold())
 
 
-def replace_text(path: Path, text: str) -> None:
-    """A reader, or a crash, finds the old text or the new and nothing between."""
+@contextmanager
+def replacing(path: Path, mode: int | None = None) -> Iterator[BinaryIO]:
+    """A reader, a crash or a full disk finds the old content or the new. The mode stays, unless given."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     new = path.with_name(f".{path.name}.{os.getpid()}")
-    with new.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file)
-    new.replace(path)
+    mode = mode or (path.stat().st_mode & 0o777 if path.exists() else 0o666)
+    try:
+        new.unlink(missing_ok=True)
+        with open(new, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            yield file
+            file.flush()
+            os.fsync(file)
+        new.replace(path)
+    finally:
+        new.unlink(missing_ok=True)
+
+
+def replace_text(path: Path, text: str) -> None:
+    with replacing(path) as file:
+        file.write(text.encode(errors="surrogateescape"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,8 +79,7 @@ class Home:
         for name, source in _STARTERS.items():
             target = self.root / name
             if not target.exists():
-                target.parent.mkdir(exist_ok=True)
-                shutil.copyfile(source, target)
+                replace_text(target, source.read_text("utf-8"))
 
     def _sign(self) -> None:
         """Tell the plugin's hooks where this program is. A clone's is on nobody's PATH."""

@@ -17,7 +17,9 @@ class Lock:
         """Become the only holder, unless there is another."""
         if not self._try(fcntl.LOCK_EX):
             return False
-        os.pwrite(self._descriptor, f"{os.getpid():<12}".encode(), 0)
+        # The id is a courtesy, for which a full disk has no room.
+        with suppress(OSError):
+            os.pwrite(self._descriptor, f"{os.getpid():<12}".encode(), 0)
         return True
 
     def share(self) -> bool:

@@ -79,7 +79,7 @@ def read(path: Path) -> list[Entry]:
 def append(path: Path, new: Sequence[Entry]) -> None:
     """Add those that `<agent>/<day>.md` does not hold yet, so that it is safe to repeat after a crash."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a+b") as log:
+    with path.open("a+b", buffering=0) as log:
         log.seek(0)
         held = log.read()
         front = (
@@ -87,6 +87,12 @@ def append(path: Path, new: Sequence[Entry]) -> None:
         )
         start = f"---\n{front}\n---\n" if not held else "" if held.endswith(b"\n") else "\n"
         logged = {key.decode() for key in re.findall(rb"\n## [^\n]* \^([0-9a-f]+)", held)}
-        log.write((start + "".join(f"\n{entry}" for entry in new if entry.key not in logged)).encode())
-        log.flush()
-        os.fsync(log)
+        rest = (start + "".join(f"\n{entry}" for entry in new if entry.key not in logged)).encode()
+        try:
+            while rest:
+                rest = rest[log.write(rest) :]
+            os.fsync(log)
+        except OSError:
+            # Half an entry would count as logged.
+            log.truncate(len(held))
+            raise
