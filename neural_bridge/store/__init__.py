@@ -9,13 +9,14 @@ from neural_bridge.store.conversations import Conversations
 from neural_bridge.store.database import Database
 from neural_bridge.store.entries import Entries
 from neural_bridge.store.gathering import Gathering
-from neural_bridge.store.health import Conditions, Usage
+from neural_bridge.store.health import Alarms, Conditions, Usage
 from neural_bridge.store.jobs import Jobs
 from neural_bridge.store.marks import ChildLedger, Marks
 from neural_bridge.store.mesh_work import Errands, Missions, Visits
 from neural_bridge.store.outbox import Outbox, Parts
 from neural_bridge.store.proposals import Proposals
 from neural_bridge.store.provenance import Provenance
+from neural_bridge.store.pruning import Pruning
 from neural_bridge.store.schedules import Schedules
 from neural_bridge.store.steps import Steps
 from neural_bridge.store.transcripts import Transcripts
@@ -26,6 +27,9 @@ class Store:
         database = Database(path)
         self.transaction = database.transaction
         self.sync = database.sync
+        self.check, self.suspect, self.fail = database.check, database.suspect, database.fail
+        self.halt_on_failure = database.halt_on_failure
+        self.halt_on_failure()
         self.conversations = Conversations(database)
         self.transcripts = Transcripts(database)
         self.jobs = Jobs(database)
@@ -41,6 +45,8 @@ class Store:
         self.provenance = Provenance(database)
         self.attachments = Attachments(database)
         self.conditions = Conditions(database)
+        self.alarms = Alarms(database)
+        self.pruning = Pruning(database)
         self.usage = Usage(database)
         self.errands = Errands(database)
         self.visits = Visits(database)

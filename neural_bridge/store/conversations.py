@@ -20,7 +20,10 @@ def message_of(row: Row) -> Message:
 class Conversations(Table):
     def add(self, message: Message) -> bool:
         """Whether it is new."""
-        if self.has(message.conversation, message.id):
+        pruned = "SELECT 1 FROM conversations WHERE key = ? AND pruned_until >= ?"
+        if self.has(message.conversation, message.id) or self._db.value(
+            pruned, message.conversation, message.at
+        ):
             return False
         self._db.run("INSERT OR IGNORE INTO conversations (key) VALUES (?)", message.conversation)
         self._db.run(

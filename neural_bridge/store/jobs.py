@@ -72,6 +72,9 @@ class Jobs(Table):
         )
         return agent
 
+    def count_open(self) -> int:
+        return int(self._db.value(f"SELECT count(*) FROM {OPEN}"))
+
     def is_behind(self, job_id: int) -> bool:
         """Whether an earlier job of its agent is still open in its conversation."""
         job = self.get(job_id)

@@ -58,10 +58,10 @@ class Outbox(Table):
         self._db.run("DELETE FROM parts WHERE post = ?", post.id)
         self._db.run("UPDATE outbox SET conversation = ?, text = ? WHERE id = ?", conversation, text, post.id)
 
-    def announce(self, conversation: Conversation, kind: PostKind, text: str) -> None:
+    def announce(self, conversation: Conversation, kind: PostKind, text: str) -> int:
         """A finished post from no agent in particular."""
         sql = "INSERT INTO outbox (conversation, kind, text, final) VALUES (?, ?, ?, 1)"
-        self._db.run(sql, conversation, kind, text)
+        return int(self._db.value(f"{sql} RETURNING id", conversation, kind, text))
 
     def withdraw_alerts(self) -> bool:
         """Those that no transport has taken up. Returns whether there were any."""

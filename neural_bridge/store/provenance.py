@@ -33,7 +33,8 @@ class Provenance(Table):
 
     def of_action(self, key: str) -> Labels | None:
         row = self._db.row("SELECT labels FROM actions a JOIN jobs j ON j.id = a.job WHERE a.key = ?", key)
-        return labels_of(row) if row else None
+        # Pruning leaves them there.
+        return labels_of(row) if row else self.labels(f"action {key}")
 
     def vouch(self, urls: Iterable[str]) -> None:
         """These stood word for word in text that no model wrote."""

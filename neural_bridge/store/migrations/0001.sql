@@ -27,6 +27,7 @@ CREATE TABLE conversations (
     key TEXT PRIMARY KEY,
     starts_after INTEGER NOT NULL DEFAULT 0,  -- no turn sees messages up to this seq
     handoffs INTEGER NOT NULL DEFAULT 0,      -- asked for since the owner last addressed an agent
+    pruned_until REAL NOT NULL DEFAULT 0,     -- the time of the owner's newest message that was pruned
     last_agent TEXT,
     issue TEXT NOT NULL DEFAULT '',           -- the URL of the one that it is about
     awaits TEXT NOT NULL DEFAULT '',          -- the command that its next message is for, until awaits_until
@@ -130,6 +131,7 @@ CREATE TABLE actions (
     receipt TEXT,
     PRIMARY KEY (job, position)
 );
+CREATE INDEX actions_by_card ON actions (card) WHERE card IS NOT NULL;
 
 CREATE TABLE cards (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -211,6 +213,16 @@ CREATE TABLE conditions (
     detail TEXT NOT NULL,
     succeeded_at REAL,
     failed_at REAL,
+    failures INTEGER NOT NULL,
+    since REAL NOT NULL,
+    PRIMARY KEY (kind, name)
+) WITHOUT ROWID;
+
+-- The conditions that the owner was alerted to, until the all-clear.
+CREATE TABLE alarms (
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL,
+    post INTEGER NOT NULL REFERENCES outbox ON DELETE CASCADE,
     PRIMARY KEY (kind, name)
 ) WITHOUT ROWID;
 
