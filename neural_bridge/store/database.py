@@ -3,15 +3,17 @@
 import fcntl
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn, TypeVar
 
 from neural_bridge.errors import Fixable
 from neural_bridge.model import Audience, Conversation, Labels, Origin
+from neural_bridge.store.failures import Damaged, StoreFailure, failure_of
 
 Row = sqlite3.Row
+_Result = TypeVar("_Result")
 
 # Append only: a released file is never edited.
 _MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
@@ -29,6 +31,8 @@ class Database:
     def __init__(self, path: Path, migrations: Sequence[Path] = _MIGRATIONS) -> None:
         self._path = path
         self._migrations = migrations
+        self._failure: StoreFailure | None = None
+        self._on_failure: Callable[[StoreFailure], object] | None = None
         try:
             self._connection = sqlite3.connect(path, isolation_level=None, timeout=10)
             self._connection.row_factory = Row
@@ -40,9 +44,8 @@ class Database:
             if self.value("PRAGMA user_version") != len(self._migrations):
                 self._migrate()
         except sqlite3.DatabaseError as error:
-            raise Fixable(
-                f"Cannot open {path}: {error}. Check the disk, or move the file aside to start afresh."
-            ) from error
+            self.suspect(error)
+            raise Fixable(f"Cannot open {path}: {error}. Check the disk and who owns the file.") from error
 
     def _migrate(self) -> None:
         # Two first commands may race, and SQLite does not wait its turn to change the journal mode.
@@ -63,16 +66,45 @@ class Database:
     def close(self) -> None:
         self._connection.close()
 
+    def halt_on_failure(self, then: Callable[[StoreFailure], object] = lambda _: None) -> None:
+        """After one failure refuse every statement, so that no half of a story is told, as in a crash."""
+        self._on_failure = then
+
+    def fail(self, failure: StoreFailure) -> NoReturn:
+        if self._on_failure:
+            self._failure = failure
+            self._on_failure(failure)
+        raise failure
+
+    def suspect(self, error: BaseException) -> None:
+        """Fail if the error tells of a full disk or a damaged file."""
+        if failure := failure_of(error, self._path):
+            self.fail(failure)
+
+    def check(self) -> None:
+        """Read every page, since writing to a damaged file makes it worse."""
+        if self.value("PRAGMA quick_check(1)") != "ok":
+            self.fail(Damaged(self._path, "it fails its check"))
+
+    def _guarded(self, call: Callable[..., _Result], *arguments: object) -> _Result:
+        if self._failure:
+            raise self._failure.with_traceback(None)
+        try:
+            return call(*arguments)
+        except sqlite3.DatabaseError as error:
+            self.suspect(error)
+            raise
+
     def run(self, sql: str, *values: object) -> sqlite3.Cursor:
-        return self._connection.execute(sql, values)
+        return self._guarded(self._connection.execute, sql, values)
 
     def run_each(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
         if rows:
             with self.transaction():
-                self._connection.executemany(sql, rows)
+                self._guarded(self._connection.executemany, sql, rows)
 
     def rows(self, sql: str, *values: object) -> list[Row]:
-        return self.run(sql, *values).fetchall()
+        return self._guarded(self.run(sql, *values).fetchall)
 
     def row(self, sql: str, *values: object) -> Row | None:
         return next(iter(self.rows(sql, *values)), None)
@@ -88,8 +120,12 @@ class Database:
             yield
             return
         self.run("BEGIN IMMEDIATE")
-        with self._connection:
+        try:
             yield
+            self._guarded(self._connection.commit)
+        except BaseException:
+            self._connection.rollback()
+            raise
 
     async def sync(self) -> None:
         """Put every commit so far beyond the reach of a power cut."""
