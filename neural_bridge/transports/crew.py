@@ -113,6 +113,11 @@ class Crew(Transport, ABC, Generic[_Bot]):
     async def direct_channel(self, bot: _Bot) -> str:
         """That bot's chat with the owner."""
 
+    @staticmethod
+    @abstractmethod
+    async def send_once(token: Token, owner: int, text: str) -> None:
+        """Write to the owner with no store and no running bot. Fixable if this bot cannot, or Retryable."""
+
     async def run(self) -> list[str]:
         """Returns only when no bot is left, with the reasons."""
         async with asyncio.TaskGroup() as group:

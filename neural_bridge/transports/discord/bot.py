@@ -110,6 +110,19 @@ class Client(discord.Client):
             log.exception("%s failed in %s", self.bot.agent, event)
 
 
+async def send_once(token: Token, owner: int, text: str) -> None:
+    try:
+        async with discord.Client(
+            intents=_INTENTS, allowed_mentions=discord.AllowedMentions.none()
+        ) as client:
+            await client.login(token.value)
+            await (await client.create_dm(discord.Object(owner))).send(text, suppress_embeds=True)
+    except NETWORK_ERRORS as error:
+        raise Retryable("Discord cannot be reached.") from error
+    except discord.DiscordException as error:
+        raise Fixable("Discord refused the message.") from error
+
+
 class Bot(crew.Bot):
     platform = "Discord"
     longest_pause = 120

@@ -1,0 +1,101 @@
+"""What the daemon does when its store fails: it stops as if killed, tells the owner, and waits for room.
+
+Any other way out would run code that counts on committing, while a crash is safe at every point.
+"""
+
+import asyncio
+import logging
+import os
+import pkgutil
+import sys
+import tempfile
+from contextlib import suppress
+from typing import NoReturn
+
+import psutil
+
+from neural_bridge.config import Config
+from neural_bridge.core.sentinel import OUTAGE
+from neural_bridge.errors import Fixable, Retryable
+from neural_bridge.home import BUNDLED_CHARTERS, Home
+from neural_bridge.store.failures import Damaged, StoreFailure
+from neural_bridge.tokens import find_tokens
+from neural_bridge.transports import PLATFORMS
+
+log = logging.getLogger(__name__)
+
+PAUSE = 10.0
+_ROOM = 8 << 20
+_SEND_SECONDS = 20
+# Carries the failure into the new process, since the disk cannot.
+_VARIABLE = "NB_STORE_FAILURE"
+
+
+def start_over(failure: StoreFailure) -> NoReturn:
+    """Replace this process with a new one, which sits the failure out."""
+    children = psutil.Process().children(recursive=True)
+    for child in children:
+        with suppress(psutil.Error):
+            child.kill()
+    psutil.wait_procs(children, timeout=1)
+    kind = "store" if isinstance(failure, Damaged) else "disk"
+    os.execve(
+        sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | {_VARIABLE: f"{kind} {failure}"}
+    )
+
+
+def sit_out(home: Home) -> None:
+    """If the process before this one failed, return only once the store may work again."""
+    if failure := os.environ.pop(_VARIABLE, ""):
+        asyncio.run(_sit_out(home, *failure.split(" ", 1)))
+
+
+async def _sit_out(home: Home, kind: str, problem: str) -> None:
+    # Empty, so that it needs no room. It lasts until the all-clear.
+    marker = home.run / f"{OUTAGE}-{kind}"
+    told = marker.exists()
+    waits = " The team is stopped, and goes on by itself when there is room."
+    words = problem + (waits if kind == "disk" else " The team is stopped.")
+    log.error("%s", words)
+    has_room = False
+    while True:
+        if told := told or await _tell_owner(home, f"⚠️ {words}"):
+            with suppress(OSError):
+                marker.touch()
+        if kind != "disk":
+            raise Fixable(problem)
+        if has_room:
+            return
+        await asyncio.sleep(PAUSE)
+        has_room = _has_room(home)
+
+
+def _has_room(home: Home) -> bool:
+    """By trying, since a quota or a failing disk does not show in the free space."""
+    try:
+        with tempfile.TemporaryFile(dir=home.run) as probe:
+            probe.write(os.urandom(_ROOM))
+            probe.flush()
+            os.fsync(probe)
+    except OSError:
+        return False
+    return True
+
+
+async def _tell_owner(home: Home, text: str) -> bool:
+    """Through the first bot that can, and without the outbox."""
+    settings = Config.load(home.config).settings
+    agents = {path.stem for folder in (BUNDLED_CHARTERS, home.agents) for path in folder.glob("*.md")}
+    for platform, where in PLATFORMS.items():
+        owners = getattr(settings, platform).owner_ids
+        tokens, _ = await find_tokens(platform, agents if owners else ())
+        for agent in sorted(tokens, key=lambda agent: agent != settings.default_agent):
+            try:
+                async with asyncio.timeout(_SEND_SECONDS):
+                    await pkgutil.resolve_name(where).send_once(tokens[agent], owners[0], text)
+                return True
+            except Fixable:
+                continue
+            except (Retryable, TimeoutError):
+                break
+    return False
