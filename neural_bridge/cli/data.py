@@ -1,0 +1,28 @@
+"""`backup` and `restore`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from neural_bridge.markdown import printable
+
+
+def backup(file: Annotated[Path, typer.Argument(help="A zip file to write, outside the home.")]) -> None:
+    """Copy the whole home into one private file. The daemon may be running."""
+    from neural_bridge.backups.saving import save
+    from neural_bridge.home import Home
+
+    count, left_out = save(Home.open(), file.expanduser().resolve())
+    for name in left_out:
+        print(f"Left out, since it is a link or no plain file: {printable(name)}", file=sys.stderr)
+    print(f"Saved {count} files to {file}. Keep it private: it holds your chats and any secrets in the home.")
+
+
+def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) -> None:
+    """Put a backup in the home's place. The daemon must be stopped. The present home is kept beside it."""
+    from neural_bridge.backups.restoring import bring_back
+    from neural_bridge.home import Home
+
+    print(bring_back(Home.open(), file.resolve()))

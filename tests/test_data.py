@@ -1,0 +1,177 @@
+"""Backups, restoring, pruning, and writes that a full disk cuts short."""
+
+import os
+import resource
+import stat
+import time
+import zipfile
+from contextlib import contextmanager
+
+import pytest
+
+from neural_bridge.backups.restoring import bring_back
+from neural_bridge.backups.saving import save
+from neural_bridge.errors import Fixable
+from neural_bridge.home import Home, replace_text
+from neural_bridge.memory import daily_log
+from neural_bridge.model import CLEAN, OUTSIDE, OWNER, PRIVATE, Conversation, Message
+from neural_bridge.store import Store
+from neural_bridge.store.database import Database
+from tests.standins.model import actions
+from tests.world import said, until
+
+FILING = "Filing it." + actions({"action": "create_issue", "title": "Once", "body": "Only once."})
+LONG_AGO = time.time() - 91 * 86_400
+
+
+def new_home(root):
+    (home := Home(root)).run.mkdir(parents=True)
+    home.workspace.mkdir()
+    Database(home.database).close()
+    return home
+
+
+async def test_a_restore_brings_back_the_home_and_repeats_nothing(world, gh):
+    discord, file = world.discord, world.folder / "team.zip"
+    world.model.otherwise = lambda request: FILING if "file it</request>" in request.prompt else "Noted."
+    daemon = await world.start("luna")
+    await world.tell(discord.general, "@luna the gate code is heron")
+    hold = world.github.hold("POST", "/issues$")
+    await discord.say(discord.general, "@luna file it")
+    await hold.reached.wait()
+
+    assert (await world.cli("backup", str(file))).code == 0
+    hold.release()
+    await world.quiet()
+    await world.tell(discord.general, "@luna once more, file it")
+    (world.home / "knowledge/later.md").write_text("Written after the backup.")
+    refused = await world.cli("restore", str(file))
+    await daemon.stop()
+    restored = await world.cli("restore", str(file))
+    shown = said(discord.general)
+    await world.start()
+    await world.tell(discord.general, "@luna what is the gate code?")
+
+    assert refused.code == 78 and f"Process {daemon.process.pid}" in refused.err
+    assert restored.code == 0 and "unfinished jobs (1)" in restored.out
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600
+    assert len(world.github.issues()) == 2 and said(discord.general) == [*shown, "Noted."]
+    assert "heron" in world.model.requests[-1].prompt
+    assert "Restored the backup" in said(discord.dm("luna"))[0]
+    [aside] = world.folder.glob("home.*")
+    assert (aside / "knowledge/later.md").exists() and not (world.home / "knowledge/later.md").exists()
+
+
+def test_labels_and_other_databases_follow_a_backup_to_another_home(tmp_path):
+    old, new = new_home(tmp_path / "old"), new_home(tmp_path / "new")
+    (old.workspace / "clip é.md").write_text("From the web.")
+    (old.workspace / "link").symlink_to(old.database)
+    (old.root / ".index").mkdir()
+    (old.root / ".index/cache").write_text("Rebuilt.")
+    (journal := Database(old.root / "synapse.db", [])).value("PRAGMA journal_mode = WAL")
+    journal.run("CREATE TABLE entries AS SELECT 'only in the log' AS text")
+    Store(old.database).provenance.label(str(old.workspace / "clip é.md").casefold(), OUTSIDE)
+    Store(new.database).provenance.label("/notes/later.md", OUTSIDE)
+
+    assert save(old, tmp_path / "team.zip") == (3, ["workspace/link"])
+    bring_back(new, tmp_path / "team.zip")
+
+    provenance = Store(new.database).provenance
+    assert provenance.labels(str(new.workspace / "clip é.md").casefold()) == OUTSIDE
+    assert provenance.labels("/notes/later.md") == OUTSIDE
+    assert Database(new.root / "synapse.db", []).value("SELECT text FROM entries") == "only in the log"
+
+
+@pytest.mark.parametrize("fault", ["cut", "foreign", "newer", "damaged"])
+def test_a_bad_backup_changes_nothing(tmp_path, fault):
+    home, source, file = new_home(tmp_path / "home"), new_home(tmp_path / "source"), tmp_path / "team.zip"
+    if fault == "newer":
+        Database(source.database).run("PRAGMA user_version = 999")
+    save(source, file)
+    with zipfile.ZipFile(file) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    changed = {"foreign": {"notes.md": b"x"}, "damaged": members | {"state.db": b"not a store" * 999}}
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, data in changed.get(fault, members).items():
+            archive.writestr(name, data)
+    if fault == "cut":
+        os.truncate(file, 3000)
+
+    with pytest.raises(Fixable, match="Nothing was restored"):
+        bring_back(home, file)
+
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["home", "source", "team.zip"]
+
+
+def test_a_backup_replaces_only_a_backup_and_stays_out_of_the_home(tmp_path):
+    home = new_home(tmp_path / "home")
+    (tmp_path / "thesis.zip").write_text("Years of work.")
+
+    for target, words in ((tmp_path / "thesis.zip", "not a backup"), (home.workspace / "a.zip", "inside")):
+        with pytest.raises(Fixable, match=words):
+            save(home, target)
+
+    assert save(home, tmp_path / "team.zip") == save(home, tmp_path / "team.zip")
+    assert (tmp_path / "thesis.zip").read_text() == "Years of work."
+
+
+async def test_pruning_keeps_memory_labels_and_what_still_waits(world, gh):
+    discord = world.discord
+    world.model.script("luna", FILING, FILING)
+    world.model.script("research", "Over." + actions({"action": "handoff", "to": "echo", "task": "Look."}))
+    daemon = await world.start("luna")
+    await world.tell(discord.dm("luna"), "file it")
+    await world.tell(discord.general, "@luna file this", files=[("needed.txt", b"For the card.")])
+    old = await world.tell(discord.general, "@research the heron nests", files=[("old.txt", b"Stale.")])
+    await daemon.stop()
+    [card], [(key,)] = world.cards(), world.sql("SELECT key FROM actions WHERE job = 1")
+    world.sql("UPDATE messages SET at = at - 91 * 86400")
+    for path in (*world.home.rglob("*"), *(world.folder / "user").rglob("*.jsonl")):
+        os.utime(path, (LONG_AGO, LONG_AGO))
+    entries, logs = world.sql("SELECT * FROM entries"), world.files_holding("heron")
+    assert any(name.endswith(".jsonl") for name in logs)
+
+    world.run_every_second("prune")
+    await world.start()
+    await until(lambda: world.sql("SELECT 1 FROM conditions WHERE name = 'Pruning' AND state = 'ok'"))
+
+    assert world.sql("SELECT id FROM jobs WHERE workflow = ''") == [(2,)]
+    assert not world.sql("SELECT 1 FROM messages WHERE text LIKE '%heron%' OR text LIKE '%Stale%'")
+    assert [path.name.partition("-")[2] for path in world.home.glob("workspace/attachments/*")] == [
+        "needed.txt.txt"
+    ]
+    assert not list((world.folder / "user").rglob("*.jsonl"))
+    assert world.sql("SELECT * FROM entries") == entries
+    assert any(name.startswith("daily-logs/research/") for name in world.files_holding("heron"))
+    store, where = Store(world.home / "state.db"), Conversation("discord", str(discord.general.id))
+    assert store.provenance.of_action(key) == PRIVATE
+    assert not store.conversations.add(Message(where, str(old.id), OWNER, "again", CLEAN, LONG_AGO - 60))
+    await world.tap(card)
+    assert len(world.github.issues()) == 2
+
+
+@contextmanager
+def files_of_at_most(size):
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+def test_a_write_that_runs_out_of_room_leaves_the_file_as_it_was(tmp_path):
+    page, log = tmp_path / "page.md", tmp_path / "2027-01-04.md"
+    short, long = (daily_log.Entry(key, "09:00", OWNER, CLEAN, "terminal:chat:", key * 2000) for key in "ab")
+    replace_text(page, "old")
+    daily_log.append(log, [short])
+
+    with files_of_at_most(3000):
+        with pytest.raises(OSError):
+            replace_text(page, "new" * 2000)
+        with pytest.raises(OSError):
+            daily_log.append(log, [long])
+    daily_log.append(log, [long])
+
+    assert page.read_text() == "old" and sorted(tmp_path.iterdir()) == [log, page]
+    assert [entry.text for entry in daily_log.read(log)] == [short.text, long.text]
