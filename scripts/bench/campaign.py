@@ -5,6 +5,7 @@ The seed fixes the messages, the faults and their times. Exits with 1 if a promi
 
 import argparse
 import asyncio
+import logging
 import os
 import random
 import re
@@ -26,6 +27,7 @@ from tests.world import Running, World, said, until
 _WISHES = ["chat", "chat", "file", "file", "comment", "hand"]
 _MOST_ACTIONS = 5
 _LONGEST_LIFE = 4.0
+_LONGEST_CATCHING_UP = 10
 _TARGET_SECONDS = 5
 
 
@@ -50,7 +52,11 @@ class Campaign:
         world.model.otherwise = self._answer
         discord = world.discord
         self.places = [discord.general, discord.add_thread(discord.general, "work"), discord.dm("senior-pm")]
-        self.places += [world.telegram.dm("luna"), world.telegram.dm("senior-pm")]
+        self.places += [
+            discord.add_channel("plans"),
+            world.telegram.dm("luna"),
+            world.telegram.dm("senior-pm"),
+        ]
 
     def _answer(self, request: Request) -> Say | Refuse:
         """Names each request that it answers and each action that it asks for, to be counted later."""
@@ -76,7 +82,7 @@ class Campaign:
         return say("Let me see. ", pause, " ".join(words), actions(*wanted) if wanted else "")
 
     async def _send(self, place: Any, wish: str, agent: str) -> None:
-        on_telegram = place in self.places[3:]
+        on_telegram = place in self.places[-2:]
         agent = place.bot.name if getattr(place, "bot", None) else agent
         # Luna's charter grants no comments.
         wish = "file" if (agent, wish) == ("luna", "comment") else wish
@@ -168,6 +174,9 @@ class Campaign:
         await daemon.kill()
         self.faults["kill -9"] += 1
 
+    def _open_jobs(self) -> int:
+        return int(self.world.sql("SELECT count(*) FROM jobs WHERE state != 'done'")[0][0])
+
     def _is_busy(self) -> bool:
         heard = self.world.sql("SELECT count(*) FROM messages WHERE author = 'owner'")[0][0]
         return heard < len(self.sent) or bool(
@@ -182,14 +191,17 @@ class Campaign:
         await (await self.world.start()).stop()
         for number, (waiting, lasts, events) in enumerate(self._plan(messages, kills), 1):
             daemon = await self._start(waiting=waiting)
+            if waiting and number % 2:
+                # Or a backlog would build up, and a few large turns would answer everything at the end.
+                with suppress(AssertionError):
+                    await until(lambda: self._open_jobs() <= 3, _LONGEST_CATCHING_UP, every=0.1)
             killing, began = asyncio.create_task(self._kill(daemon, lasts)), time.monotonic()
             for at, event in events:
                 await asyncio.sleep(began + at - time.monotonic())
                 await event()
             await killing
             if number % 10 == 0:
-                [(unfinished,)] = self.world.sql("SELECT count(*) FROM jobs WHERE state != 'done'")
-                print(f"{number} kills, {len(self.sent)} messages, {unfinished} jobs open", flush=True)
+                print(f"{number} kills, {len(self.sent)} messages, {self._open_jobs()} jobs open", flush=True)
         daemon = await self._start()
         # What is still not done by then is counted as lost.
         with suppress(AssertionError):
@@ -224,13 +236,15 @@ async def main() -> int:
     parser.add_argument("--messages", type=int, default=1000)
     parser.add_argument("--kills", type=int, default=100)
     options = parser.parse_args()
+    # A stand-in would print a traceback for each request whose sender was killed.
+    logging.getLogger("aiohttp.server").setLevel(logging.CRITICAL)
     folder, began = Path(tempfile.mkdtemp(prefix="campaign-")), time.monotonic()
     redis = RedisServer(folder)
     redis.start()
     try:
         async with World(folder) as world:
-            # The product's own waits, and the services' own rate limits.
-            world.constants = {"workflows.chores.TIMES": {}}
+            # The product's own waits, but for the 10 s that GitHub gets to settle, which outlast most lives.
+            world.constants = {"workflows.chores.TIMES": {}, "github.writing.SETTLE_SECONDS": 2}
             world.discord.rate_limits = world.telegram.rate_limits = True
             campaign = Campaign(world, redis, options.seed)
             verdict, daemon = await campaign.run(options.messages, options.kills, patience=400)

@@ -10,6 +10,7 @@ import resource
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,11 +38,12 @@ class Sample(NamedTuple):
 class Soak:
     """Mostly follow-ups. Among them are new threads, tool calls, handoffs and GitHub writes."""
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: World, bots: Sequence[str] = THIRTEEN, kept: int = 12) -> None:
         self.world = world
+        self._kept = kept
         self.most_descriptors = 0
         self._sent = 0
-        world.add_bots(*THIRTEEN)
+        world.add_bots(*bots)
         world.add_telegram_bots("luna", "loid")
         world.model.otherwise = self._answer
         self._places = [world.discord.add_channel(f"room-{number}") for number in range(4)]
@@ -115,7 +117,7 @@ class Soak:
                 await self._round(number := number + 1)
             seconds, process = time.monotonic() - began, self._process
             # Processes that were dropped take a moment to exit.
-            await until(lambda: len(self.daemon.children()) <= 12)
+            await until(lambda: len(self.daemon.children()) <= self._kept)
             sizes = (
                 process.memory_info().rss / 2**20,
                 process.num_fds(),

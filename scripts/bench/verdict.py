@@ -67,6 +67,7 @@ def judge(world: World, sent: list[Sent]) -> Verdict:
         "Messages sent": len(sent),
         "  answered": len(answered),
         "  given up, with an explanation": len(explained),
+        "Turns": world.sql("SELECT count(*) FROM jobs WHERE lead IS NULL")[0][0],
         "Handoffs answered": len(checked),
         "GitHub writes": len(things),
         "  reported as failed or unknown": failures,
