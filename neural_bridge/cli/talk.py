@@ -44,7 +44,7 @@ def ask(
     import asyncio
 
     from neural_bridge.cli.opening import open_hub
-    from neural_bridge.core.routing import MAX_MESSAGE, TOO_LONG
+    from neural_bridge.core.routing import MAX_MESSAGE, QUEUE_FULL, TOO_LONG
     from neural_bridge.locks import Lock
     from neural_bridge.markdown import as_id
     from neural_bridge.transports.terminal import ASK, session
@@ -57,6 +57,8 @@ def ask(
     request = sys.stdin.read(MAX_MESSAGE + 1) if text == ["-"] else " ".join(text)
     if not request.strip() or len(request) > MAX_MESSAGE:
         raise Fixable(TOO_LONG if request.strip() else "There is nothing to ask: the text is empty.")
+    if hub.router.is_full():
+        raise Fixable(QUEUE_FULL)
 
     async def talk() -> int:
         async with hub.standing_in():

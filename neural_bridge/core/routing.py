@@ -18,6 +18,8 @@ from neural_bridge.web import urls_in
 
 MAX_MESSAGE = 200_000
 TOO_LONG = f"That is over {MAX_MESSAGE:,} characters. Send it in smaller pieces."
+MAX_OPEN_JOBS = 2_000
+QUEUE_FULL = f"{MAX_OPEN_JOBS:,} requests are waiting already, so this one was not taken. See `/status`."
 # An album, or a forward and its comment, come as separate messages a moment apart.
 GATHER_SECONDS = 1.0
 _ADOPT_SECONDS = 15 * 60
@@ -72,15 +74,18 @@ class Router:
         is a `council`. With `gather`, it may be one of several that belong together.
         """
         store, jobs = self._store, []
-        refused = len(message.text) > MAX_MESSAGE
+        refused = TOO_LONG if len(message.text) > MAX_MESSAGE else ""
         command, text = (None, "") if refused else command_in(printable(message.text), self._commands)
         message = replace(message, text=text)
         with store.transaction():
             if not store.conversations.add(message):
                 return []
             self._keep(message, attachments)
+            # Commands are how the owner looks at the queue and empties it.
+            if (agents or council) and not (refused or command) and self.is_full():
+                refused = QUEUE_FULL
             if refused:
-                store.outbox.announce(message.conversation, PostKind.NOTICE, f"⚠️ {TOO_LONG}")
+                store.outbox.announce(message.conversation, PostKind.NOTICE, f"⚠️ {refused}")
             elif (
                 gather
                 and not text
@@ -108,6 +113,9 @@ class Router:
         if jobs or command or refused or gather:
             self._wake()
         return jobs
+
+    def is_full(self) -> bool:
+        return self._store.jobs.count_open() >= MAX_OPEN_JOBS
 
     def _keep(self, message: Message, attachments: Sequence[Attachment]) -> None:
         self._store.provenance.vouch(urls_in(message.text, bare=True))
