@@ -2,13 +2,16 @@
 
 import asyncio
 import logging
+import os
 import pkgutil
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import partial
+from pathlib import Path
 from typing import Any
 
-from neural_bridge import agenda
+from neural_bridge import agenda, telemetry
 from neural_bridge.actions import ACTIONS, journal
 from neural_bridge.actions.base import Services
 from neural_bridge.agents import Roster
@@ -20,11 +23,13 @@ from neural_bridge.core.completion import Completion
 from neural_bridge.core.delivery import Delivery
 from neural_bridge.core.flow import Flows
 from neural_bridge.core.health import Health
+from neural_bridge.core.observed import Note, Observed
 from neural_bridge.core.parking import Parking
 from neural_bridge.core.prompt import Prompts
 from neural_bridge.core.remembering import Remembering
 from neural_bridge.core.routing import Router
 from neural_bridge.core.scheduler import Scheduler
+from neural_bridge.core.sentinel import Sentinel
 from neural_bridge.core.status import Status
 from neural_bridge.core.turn import Turns
 from neural_bridge.core.uploads import Uploads
@@ -44,6 +49,7 @@ from neural_bridge.model import Conversation, Transport
 from neural_bridge.servers import Servers, entries
 from neural_bridge.speech import Speech
 from neural_bridge.store import Store
+from neural_bridge.store.failures import StoreFailure
 from neural_bridge.tokens import find_tokens
 from neural_bridge.transports import PLATFORMS
 from neural_bridge.transports.crew import Core, Crew
@@ -78,6 +84,7 @@ class Hub:
         )
         self._parking = Parking(self.store, self.config.settings)
         self._health = Health(self.store, self._bell.ring)
+        self._note: Note | None = None
 
     def problems(self) -> list[str]:
         """What is wrong in the config and the charters, short of stopping everything."""
@@ -102,9 +109,11 @@ class Hub:
     def daemon_is_up(self) -> bool:
         return self._is_daemon or self._daemon_lock.taken()
 
-    async def run_daemon(self) -> None:
+    async def run_daemon(self, store_failed: Callable[[StoreFailure], object]) -> None:
         """Until SIGTERM or SIGINT. The first gives running turns a while to end; a second does not."""
         await self._become_the_daemon()
+        self.store.halt_on_failure(store_failed)
+        self.store.check()
         crews, problems = await self._crews()
 
         async def listen() -> None:
@@ -127,16 +136,29 @@ class Hub:
         async with asyncio.TaskGroup() as group:
             # The bots listen even while a terminal still has the lock: what they hear is queued.
             bots = group.create_task(listen())
+            watchers = [Sentinel(self.store, self._health, self.home).run(), self._record_telemetry()]
+            watching = [group.create_task(watcher) for watcher in watchers]
             jobs = group.create_task(self._work_when_free(crews, stop, after=logins_tried))
             await signals.get()
             log.info("Stopping")
             stop.set()
+            self.store.halt_on_failure()
             second = group.create_task(signals.get())
             await asyncio.wait([jobs, second], timeout=DRAIN_SECONDS, return_when=asyncio.FIRST_COMPLETED)
             jobs.cancel()
             second.cancel()
             await asyncio.wait([jobs])
-            bots.cancel()
+            for task in (bots, *watching):
+                task.cancel()
+
+    async def _record_telemetry(self) -> None:
+        if path := os.environ.get(telemetry.VARIABLE, "").strip():
+            from neural_bridge.telemetry.recorder import Recorder
+
+            advisors, report = self.config.settings.council.advisors, partial(self._health.task, "Telemetry")
+            recorder = Recorder(Path(path), self.roster, advisors, self.store.conditions, report)
+            self._note, self._health.bot_changed = recorder.note, recorder.wake
+            await recorder.run()
 
     async def _crews(self) -> tuple[list[Crew[Any]], list[str]]:
         """The platforms on which some agent has a token, and what keeps any bot from starting."""
@@ -229,7 +251,8 @@ class Hub:
         ]
         servers = Servers(self.config, roster, self.home, children, store.marks, self._health.advise)
         engine = ClaudeEngine(self.home, settings, lookups, children)
-        memory = Memory(self.home, settings, roster, store, engine)
+        observed = Observed(engine, self._health, self._note)
+        memory = Memory(self.home, settings, roster, store, observed)
         remembering = Remembering(memory, settings, self._health)
         lookups.append(remembering.lookup())
         services = Services(self.home, settings, roster, store, children, github, memory, Mesh(self.home))
@@ -253,7 +276,7 @@ class Hub:
         worker = Worker(
             store,
             attachments,
-            Turns(store, roster, settings, prompts, files, engine, remembering, servers),
+            Turns(store, roster, settings, prompts, files, observed, remembering, servers),
             flows,
             Completion(services, Uploads(store, settings, files, speech, self._health)),
             delivery,

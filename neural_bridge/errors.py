@@ -25,5 +25,9 @@ class Explained(Exception):
     """The work has failed, and the owner has been told why."""
 
 
+class LoggedOut(Fixable):
+    """Claude refuses the account, so no turn can work until the owner acts."""
+
+
 class TranscriptUnusable(Fixable):
     """The transcript is gone or too long, so only a fresh one can serve the turn."""

@@ -7,7 +7,7 @@ import traceback
 
 import typer
 
-from neural_bridge.cli import daemon, memory, mesh, recall, status, talk, team, trust
+from neural_bridge.cli import daemon, data, memory, mesh, recall, status, talk, team, telemetry, trust
 from neural_bridge.errors import Fixable
 from neural_bridge.redaction import learn_environment, redact
 
@@ -30,6 +30,9 @@ app.command(context_settings={"ignore_unknown_options": True})(recall.recall)
 app.command()(trust.review)
 app.command()(trust.audit)
 app.command()(team.login)
+app.command()(data.backup)
+app.command()(data.restore)
+app.add_typer(telemetry.app, name="telemetry")
 app.add_typer(mesh.app, name="mesh")
 
 
@@ -49,7 +52,7 @@ def main() -> None:
     try:
         app(prog_name="neural-bridge")
     except* Fixable as problems:
-        print(redact("\n".join(map(str, _leaves(problems)))), file=sys.stderr)
+        print(redact("\n".join(dict.fromkeys(map(str, _leaves(problems))))), file=sys.stderr)
     except* BrokenPipeError:
         # Whatever read our output has had enough, as `head` does.
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)

@@ -5,6 +5,13 @@ def run() -> None:
     """Run the daemon in the foreground."""
     import asyncio
 
-    from neural_bridge.cli.opening import open_hub
+    from neural_bridge.cli import outage
+    from neural_bridge.cli.opening import open_home, open_hub
+    from neural_bridge.store.failures import StoreFailure
 
-    asyncio.run(open_hub(daemon=True).run_daemon())
+    outage.sit_out(home := open_home(daemon=True))
+    try:
+        hub = open_hub(home, daemon=True)
+    except StoreFailure as failure:
+        outage.start_over(failure)
+    asyncio.run(hub.run_daemon(outage.start_over))

@@ -14,8 +14,8 @@ class _Redacting(logging.Formatter):
         return redact(super().format(record))
 
 
-def open_hub(*, daemon: bool = False) -> Hub:
-    """Open the home, start its log, and say what is wrong with its files."""
+def open_home(*, daemon: bool) -> Home:
+    """Open the home and start its log."""
     home = Home.open()
     path = home.logs / ("daemon.log" if daemon else "terminal.log")
     handlers: list[logging.Handler] = [
@@ -27,7 +27,14 @@ def open_hub(*, daemon: bool = False) -> Hub:
         handler.setFormatter(_Redacting("%(asctime)s %(levelname)s %(message)s"))
     logging.basicConfig(handlers=handlers)
     logging.getLogger("neural_bridge").setLevel(logging.INFO)
-    hub = Hub(home)
+    # On a full disk every line would otherwise print a traceback.
+    logging.raiseExceptions = False
+    return home
+
+
+def open_hub(home: Home | None = None, *, daemon: bool = False) -> Hub:
+    """Open the home's team, and say what is wrong with its files."""
+    hub = Hub(home or open_home(daemon=daemon))
     for problem in hub.problems():
         if daemon:
             logging.getLogger(__name__).error("%s", problem)

@@ -17,6 +17,8 @@ log = logging.getLogger(__name__)
 _TYPING_AFTER = 0.3
 _TYPING_EVERY = 4.5
 _LONGEST_PAUSE = 30
+# Reached at the third failure in a row.
+_PAUSE_TO_MOVE_AT = 4
 
 
 class Delivery:
@@ -25,6 +27,7 @@ class Delivery:
         self._store = store
         self._carrying: dict[int, tuple[Draft, asyncio.Task[None]]] = {}
         self._stranded: set[int] = set()
+        self._refusers: dict[int, set[str]] = {}
 
     def open(self, post: Post) -> Draft:
         """The draft of an unfinished post, which is shown as it is written to."""
@@ -111,6 +114,8 @@ class Delivery:
                 refusal = await _show(transport, post)
             except Retryable as error:
                 log.warning("Post %s waits: %s", post.id, error)
+                if pause >= _PAUSE_TO_MOVE_AT and self._moved(transport, post):
+                    return None
                 await asyncio.sleep(error.after or pause * random.uniform(0.5, 1))
                 pause = min(pause * 2, _LONGEST_PAUSE)
                 draft.changed.set()
@@ -126,8 +131,20 @@ class Delivery:
                     async with asyncio.timeout(transport.pace(post.conversation)):
                         await draft.urgent.wait()
 
+    def _moved(self, transport: Transport, post: Post) -> bool:
+        """Give what is for the owner to another transport, if one may do better."""
+        passed = {transport.name, *self._refusers.get(post.id, ())}
+        for other in self.transports.values() if post.conversation == transport.to_owner else ():
+            if other.name not in passed and other.reaches_owner():
+                self._store.outbox.readdress(post, other.to_owner, post.text)
+                return True
+        return False
+
     def _settle(self, transport: Transport, post: Post, refusal: str | None) -> None:
         if refusal and post.conversation == transport.to_owner:
+            self._refusers.setdefault(post.id, set()).add(transport.name)
+            if self._moved(transport, post):
+                return
             log.error("Post %s stays in the outbox until the next start: %s", post.id, refusal)
             self._stranded.add(post.id)
             return

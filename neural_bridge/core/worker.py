@@ -169,7 +169,8 @@ class Worker:
                 # Afterwards, so that nothing waits for it.
                 self.wake()
                 await self._completion.speak(job)
-        except Exception:
+        except Exception as error:
+            self._store.suspect(error)
             log.exception("Job %s of %s failed", job.id, job.agent)
             self._fail(job, _BUG)
         self.wake()
@@ -184,7 +185,8 @@ class Worker:
     async def _run_card(self, card: Card) -> None:
         try:
             await self._completion.complete_card(card)
-        except Exception:
+        except Exception as error:
+            self._store.suspect(error)
             log.exception("Card %s failed", card.id)
             with self._store.transaction():
                 self._store.cards.finish(card)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from neural_bridge.engine.login import NO_LOGIN
-from neural_bridge.errors import Fixable, Retryable, TranscriptUnusable, UsageLimit
+from neural_bridge.errors import Fixable, LoggedOut, Retryable, TranscriptUnusable, UsageLimit
 from neural_bridge.markdown import literal
 from neural_bridge.model import Agent
 
@@ -29,13 +29,13 @@ def from_result(
         return UsageLimit(resets_at)
     if kind == "authentication_failed":
         if "API key" in text:
-            return Fixable(
+            return LoggedOut(
                 "Claude refused the API key. Correct ANTHROPIC_API_KEY and restart, "
                 "or run `neural-bridge login`."
             )
-        return Fixable(NO_LOGIN)
+        return LoggedOut(NO_LOGIN)
     if kind == "billing_error":
-        return Fixable(f"Claude refused for a billing reason ({literal(text)}). Check the account's plan.")
+        return LoggedOut(f"Claude refused for a billing reason ({literal(text)}). Check the account's plan.")
     if kind == "model_not_found":
         return Fixable(f"This account has no model `{agent.model}`. Change `model` for {agent.id}.")
     if status == 429:

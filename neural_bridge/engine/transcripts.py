@@ -30,6 +30,11 @@ def holding(home: Home, holds: Callable[[str], bool]) -> set[str]:
     }
 
 
+def idle_since(home: Home, moment: float) -> set[str]:
+    found = (path for folder in _folders(home) for path in folder.glob("*.jsonl"))
+    return {path.stem for path in found if path.stat().st_mtime < moment}
+
+
 def delete(home: Home, sessions: Collection[str]) -> None:
     for folder in _folders(home):
         for session in sessions:

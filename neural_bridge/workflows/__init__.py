@@ -44,6 +44,7 @@ WORKFLOWS = {
     "digest": Workflow(_lazily("upkeep:digest"), task="Digest"),
     "honcho": Workflow(_lazily("upkeep:tell_honcho"), task="Honcho"),
     "voice-profile": Workflow(_lazily("upkeep:learn_voice"), task="Voice profile"),
+    "prune": Workflow(_lazily("pruning:prune"), task="Pruning"),
 }
 COMMANDS = {name: commands.starting(name, workflow) for name, workflow in WORKFLOWS.items()}
 COMMANDS |= schedules.COMMANDS | commands.COMMANDS

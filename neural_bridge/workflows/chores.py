@@ -3,12 +3,14 @@
 from neural_bridge.actions.base import Services
 from neural_bridge.core.scheduler import Chore
 from neural_bridge.memory import honcho, voice
+from neural_bridge.workflows import pruning
 
 TIMES = {
     "flush": "*/5 * * * *",
     "honcho": "*/5 * * * *",
     "compile": "0 3 * * *",
     "voice-profile": "30 3 * * *",
+    "prune": "0 4 * * *",
     "digest": "0 9 * * *",
     "lint": "0 18 * * SUN",
     "pm-summary": "0 9 * * MON",
@@ -25,6 +27,7 @@ def chores(services: Services) -> list[Chore]:
         "honcho": lambda: honcho.is_behind(settings.honcho, store),
         "compile": store.proposals.pending,
         "voice-profile": lambda: settings.memory.voice_profile and voice.is_behind(store),
+        "prune": lambda: pruning.is_due(services),
         "digest": lambda: store.cards.for_digest() or settings.honcho.url,
         "lint": lambda: any(home.concepts.glob("*.md")),
         "pm-summary": lambda: settings.github.repos and settings.github.weekly_summary,

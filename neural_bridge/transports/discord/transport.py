@@ -10,7 +10,7 @@ from neural_bridge.model import Conversation, Post
 from neural_bridge.tokens import Token
 from neural_bridge.transports.crew import Core, Crew
 from neural_bridge.transports.discord import webhooks
-from neural_bridge.transports.discord.bot import NAME, Bot
+from neural_bridge.transports.discord.bot import NAME, Bot, send_once
 from neural_bridge.transports.discord.channel import Channel, acting
 from neural_bridge.transports.discord.inbound import Inbound
 from neural_bridge.transports.parts import Gone, Speaker
@@ -23,6 +23,7 @@ _HAS_A_THREAD = 160004
 class DiscordTransport(Crew[Bot]):
     name = NAME
     to_owner = Conversation(NAME, "owner")
+    send_once = staticmethod(send_once)
 
     def __init__(self, core: Core, tokens: Mapping[str, Token]) -> None:
         super().__init__(core)

@@ -66,6 +66,8 @@ class Line:
         mesh = self.services.mesh
         if mesh.down != bool(problem) or not self._reported:
             log.info("%s", problem or f"This hub is on the mesh as {self.bridge.instance}")
+        # Each failure counts towards an alert.
+        if problem or mesh.down or not self._reported:
             self.health.task(TASK, problem)
         mesh.down, self._reported = bool(problem), True
 

@@ -31,6 +31,16 @@ def _seconds(wait: int | timedelta) -> float:
     return wait.total_seconds() if isinstance(wait, timedelta) else wait
 
 
+async def send_once(token: Token, owner: int, text: str) -> None:
+    try:
+        async with telegram.Bot(token.value, API_URL, FILE_URL) as client:
+            await client.send_message(owner, text, disable_web_page_preview=True)
+    except (errors.BadRequest, errors.Forbidden, errors.InvalidToken) as error:
+        raise Fixable("Telegram refused the message.") from error
+    except errors.TelegramError as error:
+        raise Retryable("Telegram cannot be reached.") from error
+
+
 class Bot(crew.Bot):
     platform = "Telegram"
     longest_pause = 30

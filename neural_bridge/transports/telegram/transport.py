@@ -8,7 +8,7 @@ from neural_bridge.model import Conversation, Post
 from neural_bridge.tokens import Token
 from neural_bridge.transports.crew import Core, Crew
 from neural_bridge.transports.parts import Speaker
-from neural_bridge.transports.telegram.bot import NAME, Bot
+from neural_bridge.transports.telegram.bot import NAME, Bot, send_once
 from neural_bridge.transports.telegram.chat import Chat
 from neural_bridge.transports.telegram.inbound import Inbound
 
@@ -20,6 +20,7 @@ GROUP_PACE = 4.0
 class TelegramTransport(Crew[Bot]):
     name = NAME
     to_owner = Conversation(NAME, "owner")
+    send_once = staticmethod(send_once)
 
     def __init__(self, core: Core, tokens: Mapping[str, Token]) -> None:
         super().__init__(core)
