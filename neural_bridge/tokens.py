@@ -1,4 +1,4 @@
-"""Bot tokens, from the environment or the keyring."""
+"""Bot tokens, in the environment, `secrets.env` or the keyring."""
 
 import asyncio
 import getpass
@@ -8,7 +8,9 @@ from collections.abc import Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
+from neural_bridge import env_file
 from neural_bridge.errors import Fixable
+from neural_bridge.home import Home
 from neural_bridge.redaction import learn
 
 _SERVICES = {"discord": "neural-bridge-discord-bot-{}", "telegram": "neural-bridge-telegram-{}"}
@@ -37,11 +39,38 @@ async def find_tokens(platform: str, agents: Iterable[str]) -> tuple[dict[str, T
     return dict(sorted(tokens.items())), list(dict.fromkeys(problems))
 
 
+def variable(platform: str, agent: str) -> str:
+    return f"NB_{platform}_TOKEN_{agent}".upper().replace("-", "_")
+
+
+def store_token(home: Home, platform: str, agent: str, value: str, *, in_keyring: bool = True) -> Token:
+    """Keep it in the keyring or, where none takes it, in the home's file."""
+    name, service = variable(platform, agent), _SERVICES[platform].format(agent)
+    if os.environ.get(name, "").strip() and name not in env_file.loaded:
+        raise Fixable(f"This shell sets `{name}`, which would win over the new token. Change or unset it.")
+    if in_keyring and _write_keyring(service, value):
+        # The file is read first, so an older token there would hide this one.
+        env_file.update(home, {name: ""})
+        os.environ.pop(name, None)
+        return Token(value, service)
+    env_file.update(home, {name: value})
+    os.environ[name] = value
+    env_file.loaded.add(name)
+    return Token(value, _in_file(name))
+
+
+def _in_file(name: str) -> str:
+    return f"{name} in {env_file.path(Home.named())}"
+
+
 async def _token(platform: str, agent: str) -> Token | None:
-    name = f"NB_{platform}_TOKEN_{agent}".upper().replace("-", "_")
+    name = variable(platform, agent)
     if value := os.environ.get(name, "").strip():
-        return _pasted(value, name)
-    service = _SERVICES[platform].format(agent)
+        return pasted(value, _in_file(name) if name in env_file.loaded else name)
+    return await from_keyring(_SERVICES[platform].format(agent))
+
+
+async def from_keyring(service: str) -> Token | None:
     found: Future[str | None] = Future()
     found.set_running_or_notify_cancel()
     # A daemon thread, because a keychain prompt that nobody answers must not hold up shutdown.
@@ -53,10 +82,10 @@ async def _token(platform: str, agent: str) -> Token | None:
             f"The keyring did not give every token within {_KEYRING_PATIENCE} seconds. If a prompt waits on "
             "the screen, choose Always Allow and restart."
         ) from error
-    return _pasted(stored, service) if stored else None
+    return pasted(stored, service) if stored else None
 
 
-def _pasted(value: str, source: str) -> Token:
+def pasted(value: str, source: str) -> Token:
     value = value.strip().strip("\"'").removeprefix("Bot ")
     learn(value)
     if not (value.isascii() and value.isprintable()) or " " in value:
@@ -77,3 +106,16 @@ def _read_keyring(service: str, found: Future[str | None]) -> None:
             found.set_result(None)
         except Exception as error:  # noqa: BLE001 (each keyring backend has errors of its own)
             found.set_exception(Fixable(f"The keyring cannot be read: {error}. Unlock it and restart."))
+
+
+def _write_keyring(service: str, value: str) -> bool:
+    import keyring
+
+    try:
+        # macOS deletes an item before it sets it, so one that is right already is left alone.
+        if keyring.get_password(service, getpass.getuser()) != value:
+            keyring.set_password(service, getpass.getuser(), value)
+        # The null backend takes anything and keeps nothing.
+        return keyring.get_password(service, getpass.getuser()) == value
+    except Exception:  # noqa: BLE001 (each keyring backend has errors of its own)
+        return False

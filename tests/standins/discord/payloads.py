@@ -56,6 +56,7 @@ def application(d, bot):
         "owner": user(d.users[d.owner_id]),
         "verify_key": "0" * 64,
         "flags": CONTENT_INTENT_FLAG if bot.content_intent else 0,
+        **bot.application,
     }
 
 

@@ -7,7 +7,7 @@ from functools import partial
 
 from aiohttp import web
 
-from . import attachments, commands, payloads, roles, webhooks
+from . import attachments, commands, guilds, payloads, roles, webhooks
 from .call import Call, Refused, check_length, invalid, respond
 from .drafts import Draft, require_open
 from .responses import Responses
@@ -40,6 +40,11 @@ class Rest:
             ),
             self._route("GET", "/oauth2/applications/@me", self.application),
             self._route("GET", "/applications/@me", self.application),
+            self._route("PATCH", "/applications/@me", self.edit_application),
+            self._route("GET", "/users/@me/guilds", guilds.listing),
+            self._route("GET", r"/guilds/{guild:\d+}", guilds.one),
+            self._route("GET", r"/guilds/{guild:\d+}/channels", guilds.channels),
+            self._route("GET", r"/guilds/{guild:\d+}/members/{user:\d+}", guilds.member),
             self._route("POST", "/users/@me/channels", self.open_dm),
             self._route("GET", channel, lambda call: payloads.channel(self.d, call.channel())),
             self._route("PATCH", channel, self.reopen),
@@ -80,6 +85,11 @@ class Rest:
 
     def application(self, call):
         return payloads.application(self.d, call.bot)
+
+    def edit_application(self, call):
+        """Of the flags, only those of the limited intents can be set."""
+        call.bot.content_intent = bool(call.body()["flags"] & payloads.CONTENT_INTENT_FLAG)
+        return self.application(call)
 
     def open_dm(self, call):
         user = call.user(call.body()["recipient_id"])

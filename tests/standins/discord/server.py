@@ -68,6 +68,8 @@ class Discord(Faults):
         self.taps = {}  # By token.
         self.webhooks = {}  # By id, deleted ones too.
         self.created_roles = []
+        self.other_guilds = {}  # Id: name. Every invited bot is listed in them, and nothing more.
+        self.withheld = 0  # Permissions that the listing of guilds shows no bot to have.
         self.attachment_signature = secrets.token_hex(8)
         self._dms = {}
         self.general = self.add_channel("general")

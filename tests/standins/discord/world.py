@@ -48,6 +48,8 @@ class Bot(User):
     token: str
     revoked: bool = False
     content_intent: bool = True
+    invited: bool = True  # Until it is, the HTTP API shows it no guild.
+    application: dict = field(default_factory=dict, repr=False)  # Fields that differ from the usual.
     manage_webhooks: bool = False  # A client learns of these two when it connects.
     manage_roles: bool = False
     identifies: int = 0  # Refused ones count too.

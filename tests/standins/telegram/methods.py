@@ -36,7 +36,7 @@ class Call:
     async def get_updates(self):
         bot = self.bot
         bot.polls += 1
-        if bot.conflict:
+        if bot.conflict or bot.webhook:
             raise Refusal(409, CONFLICT)
         bot.allowed_updates = self._json("allowed_updates", bot.allowed_updates)
         offset = self._json("offset", 0)
@@ -62,6 +62,20 @@ class Call:
         if self.request.transport is not None:
             bot.polled_at = time.monotonic()
         return bot.pending[: min(max(self._json("limit", 100), 1), 100)]
+
+    async def get_webhook_info(self):
+        waiting = len(self.bot.pending)
+        return {"url": self.bot.webhook, "has_custom_certificate": False, "pending_update_count": waiting}
+
+    async def get_chat(self):
+        """A person who has never written to the bot is unknown to it."""
+        chat = self._chat()
+        if chat.user and not any(message.user is chat.user for message in chat.messages):
+            raise bad("chat not found")
+        gifts = ("unlimited_gifts", "limited_gifts", "unique_gifts", "premium_subscription")
+        return {"id": chat.id, "type": chat.type, "accent_color_id": 0, "max_reaction_count": 11} | {
+            "accepted_gift_types": dict.fromkeys((*gifts, "gifts_from_channels"), False)
+        }
 
     async def delete_webhook(self):
         if self._json("drop_pending_updates"):

@@ -32,6 +32,7 @@ class Bot(User):
         self.revoked = False
         self.privacy = False
         self.conflict = False
+        self.webhook = ""
         self.polls = 0
         self.commands = []
         self.pending = []  # Updates as JSON, until a higher offset confirms them.

@@ -1,0 +1,1 @@
+"""The daemon as a service of launchd or systemd."""
