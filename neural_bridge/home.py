@@ -15,6 +15,7 @@ _PACKAGE = Path(__file__).resolve().parent
 # A wheel carries these files inside the package; a checkout has them beside it.
 BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent
 BUNDLED_CHARTERS = BUNDLED / "plugins" / "neural-bridge-core" / "agents"
+DEFAULT = "~/.neural-bridge"
 
 _STARTERS = {
     "config.yaml": _PACKAGE / "starter_config.yaml",
@@ -57,9 +58,14 @@ class Home:
     root: Path
 
     @classmethod
+    def named(cls) -> Self:
+        """The home that NB_HOME names, which may not exist yet."""
+        return cls(Path(os.environ.get("NB_HOME") or DEFAULT).expanduser().resolve())
+
+    @classmethod
     def open(cls) -> Self:
-        """The home that NB_HOME names, created on first use."""
-        home = cls(Path(os.environ.get("NB_HOME") or "~/.neural-bridge").expanduser().resolve())
+        """That home, created on first use."""
+        home = cls.named()
         try:
             home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
             home.root.chmod(0o700)

@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from neural_bridge.engine import process
+from tests.installing import managers  # noqa: F401
 from tests.meshes import on_either, on_redis, on_sqlite, redis_server, sandbox  # noqa: F401
 from tests.speech import whisper  # noqa: F401
 from tests.standins.site import Site

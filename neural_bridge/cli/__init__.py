@@ -7,8 +7,24 @@ import traceback
 
 import typer
 
-from neural_bridge.cli import daemon, data, memory, mesh, recall, status, talk, team, telemetry, trust
+from neural_bridge import env_file
+from neural_bridge.cli import (
+    daemon,
+    data,
+    doctor,
+    memory,
+    mesh,
+    recall,
+    service,
+    setup,
+    status,
+    talk,
+    team,
+    telemetry,
+    trust,
+)
 from neural_bridge.errors import Fixable
+from neural_bridge.home import Home
 from neural_bridge.redaction import learn_environment, redact
 
 # sysexits.h: a service manager can be told that restarting will not mend it.
@@ -18,6 +34,8 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions
 app.command()(talk.chat)
 app.command(context_settings={"ignore_unknown_options": True})(talk.ask)
 app.command()(daemon.run)
+app.command()(setup.setup)
+app.command()(doctor.doctor)
 app.command()(status.status)
 app.command()(status.usage)
 app.command()(team.agents)
@@ -34,6 +52,7 @@ app.command()(data.backup)
 app.command()(data.restore)
 app.add_typer(telemetry.app, name="telemetry")
 app.add_typer(mesh.app, name="mesh")
+app.add_typer(service.app, name="service")
 
 
 @app.callback(invoke_without_command=True)
@@ -41,6 +60,9 @@ def _default(context: typer.Context) -> None:
     """A personal AI team. With no command, chat with it here."""
     # Set here, because typer installs a hook of its own as it starts.
     sys.excepthook = _print_bug
+    # `doctor` loads it too, and reports a mistake there among its findings.
+    if context.invoked_subcommand != "doctor":
+        env_file.load(Home.named())
     if context.invoked_subcommand is None:
         talk.chat()
 

@@ -7,6 +7,7 @@ from logging.handlers import RotatingFileHandler
 from neural_bridge.app import Hub
 from neural_bridge.home import Home
 from neural_bridge.redaction import redact
+from neural_bridge.service import inside
 
 
 class _Redacting(logging.Formatter):
@@ -21,7 +22,7 @@ def open_home(*, daemon: bool) -> Home:
     handlers: list[logging.Handler] = [
         RotatingFileHandler(path, maxBytes=5_000_000, backupCount=3, encoding="utf-8", delay=True)
     ]
-    if daemon:
+    if daemon and not inside.begin(home):
         handlers.append(logging.StreamHandler())
     for handler in handlers:
         handler.setFormatter(_Redacting("%(asctime)s %(levelname)s %(message)s"))

@@ -8,7 +8,7 @@ from pathlib import Path
 from neural_bridge.children import environment
 from neural_bridge.errors import Fixable
 
-_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 NO_LOGIN = "Claude is not logged in. Run `neural-bridge login` (in a clone, `./scripts/start login`)."
 
 
@@ -27,7 +27,7 @@ def cli_path() -> Path:
 async def claude_environment(auth: str) -> dict[str, str]:
     """The CLI prefers an API key to a login, which would bill the owner for what their plan covers."""
     env = {"CLAUDE_CODE_MAX_RETRIES": "3", **environment("ANTHROPIC_", "CLAUDE_"), "DISABLE_AUTOUPDATER": "1"}
-    keyless = {name: value for name, value in env.items() if name not in _KEYS}
+    keyless = {name: value for name, value in env.items() if name not in KEYS}
     if auth == "api_key" and env == keyless:
         raise Fixable("config.yaml has `claude.auth: api_key`, but ANTHROPIC_API_KEY is not set. Set it.")
     if auth == "login" or (auth == "auto" and env != keyless and await _logged_in(keyless)):
@@ -38,7 +38,7 @@ async def claude_environment(auth: str) -> dict[str, str]:
 async def has_credentials(auth: str) -> bool:
     """Whether there is a login or a key. Only a turn can tell whether it is still good."""
     env = await claude_environment(auth)
-    return any(env.get(key) for key in _KEYS) or await _logged_in(env)
+    return any(env.get(key) for key in KEYS) or await _logged_in(env)
 
 
 async def _logged_in(env: dict[str, str]) -> bool:

@@ -77,6 +77,13 @@ class Client:
                 self._login = (await self.get("user"))["login"]
         return self._login
 
+    async def scopes(self) -> set[str] | None:
+        """What gh's login may do. None for a fine-grained token, whose rights GitHub does not list."""
+        result = await self._gh("user")
+        _response(result)
+        listed = re.search(rb"^x-oauth-scopes:(.*)", result.stdout, re.MULTILINE | re.IGNORECASE)
+        return set(listed[1].decode().replace(",", " ").split()) if listed else None
+
     async def call(self, method: str, path: str, body: Mapping[str, Any] | None = None) -> Any:
         # Text goes in as JSON on stdin: gh would read a field that starts with @ as a file name.
         options, stdin = (["--input", "-"], json.dumps(body).encode()) if body else ([], b"")

@@ -261,7 +261,9 @@ class GitHub(Faults, Pulls):
             raise Refusal(403, "Must have admin rights to Repository.")
 
     async def _get_user(self, request):
-        return reply(user_json(OWNER))
+        response = reply(user_json(OWNER))
+        response.headers["X-OAuth-Scopes"] = ", ".join(sorted(self.scopes))
+        return response
 
     async def _get_repo(self, request):
         repo = self._repo(request)

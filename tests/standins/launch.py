@@ -4,8 +4,11 @@ import json
 import os
 import pkgutil
 import sys
+from pathlib import Path
 
-if "run" in sys.argv and any(name.startswith("NB_DISCORD") or name == "PYTHONPATH" for name in os.environ):
+kept = Path(os.environ.get("NB_HOME", ""), "secrets.env").exists() or (Path.home() / "keyring.json").exists()
+has_bots = kept or any(name.startswith("NB_DISCORD") or name == "PYTHONPATH" for name in os.environ)
+if "setup" in sys.argv or (has_bots and {"run", "doctor"} & set(sys.argv)):
     import discord
     import yarl
 
