@@ -12,7 +12,6 @@ from typing import Any
 from neural_bridge import env_file
 from neural_bridge.actions import ACTIONS
 from neural_bridge.agents import Roster
-from neural_bridge.app import LOOKUPS
 from neural_bridge.children import Children
 from neural_bridge.config import Config
 from neural_bridge.doctor import bots, claude, machine, tools
@@ -113,7 +112,7 @@ async def _here(home: Home, folder: Path, live: bool) -> list[_Row]:
         # With defaults in its place, the other checks would be of some other team.
         return [_row("Config", State.FAIL, f"{problem}\nThe other checks wait for this.")]
     store = Store(folder / "scratch.db")
-    roster = Roster(home.agents, config, actions=ACTIONS, lookups=LOOKUPS)
+    roster = Roster(home.agents, config, actions=ACTIONS)
     patient = Patient(home, config, roster, folder, store, Children(store.children))
     checks: dict[str, Check] = {
         "Config": partial(machine.config, patient),

@@ -106,7 +106,7 @@ def daemon_lock(home: Home) -> Lock:
 
 
 def _in_keyring(home: Home, config: Config) -> dict[str, str]:
-    agents = Roster(home.agents, config, actions=(), lookups=()).addressable()
+    agents = Roster(home.agents, config, actions=()).addressable()
     return {
         name: token.value
         for platform in PLATFORMS

@@ -10,7 +10,6 @@ import typer
 
 from neural_bridge.actions import ACTIONS
 from neural_bridge.agents import Roster
-from neural_bridge.app import LOOKUPS
 from neural_bridge.config import Config, Settings
 from neural_bridge.errors import Fixable, Retryable
 from neural_bridge.home import Home
@@ -53,7 +52,7 @@ class Session:
             # A section that was left out would look empty, and be set up all over again.
             raise Fixable("\n".join(config.problems.values()))
         self.settings: Settings = config.settings
-        self.roster = Roster(home.agents, config, actions=ACTIONS, lookups=LOOKUPS)
+        self.roster = Roster(home.agents, config, actions=ACTIONS)
 
     def say(self, text: str) -> None:
         print(redact(text), flush=True)
