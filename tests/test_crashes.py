@@ -150,7 +150,7 @@ async def test_sigterm_lets_the_turn_finish_and_leaves_no_process(world):
 
 
 async def test_a_turn_too_long_for_the_shutdown_runs_again_without_losing_a_try(world):
-    world.constants["app.DRAIN_SECONDS"] = 0.1
+    world.constants["app.daemon.DRAIN_SECONDS"] = 0.1
     world.model.script("luna", say("Half", asyncio.Event()))
     daemon = await ask(world)
     await until(lambda: said(world.discord.general))

@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 import psutil
 import pytest
 
-from neural_bridge.app import Hub
+from neural_bridge.app.hub import Hub
 from neural_bridge.engine import unattended
 from neural_bridge.engine.guard import Guard
 from neural_bridge.errors import Fixable

@@ -14,7 +14,7 @@ from itertools import count
 import psutil
 import pytest
 
-from neural_bridge.app import Hub
+from neural_bridge.app.hub import Hub
 from neural_bridge.files import Files
 from neural_bridge.home import Home
 from neural_bridge.memory import daily_log

@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -68,6 +70,9 @@ def _default(context: typer.Context) -> None:
 
 
 def main() -> None:
+    # Importing makes objects that stay. Collecting among them, and again at the exit, is a third of a start.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     learn_environment()
     if isinstance(sys.stdin, io.TextIOWrapper):
         sys.stdin.reconfigure(errors="replace")

@@ -5,6 +5,7 @@ def run() -> None:
     """Run the daemon in the foreground."""
     import asyncio
 
+    from neural_bridge.app.daemon import Daemon
     from neural_bridge.cli import outage
     from neural_bridge.cli.opening import open_home, open_hub
     from neural_bridge.store.failures import StoreFailure
@@ -14,4 +15,4 @@ def run() -> None:
         hub = open_hub(home, daemon=True)
     except StoreFailure as failure:
         outage.start_over(failure)
-    asyncio.run(hub.run_daemon(outage.start_over))
+    asyncio.run(Daemon(hub).run(outage.start_over))

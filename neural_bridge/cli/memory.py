@@ -54,6 +54,7 @@ def evaluate_gate(
     import json
     import sys
 
+    from neural_bridge.app import wiring
     from neural_bridge.cli.opening import open_hub
     from neural_bridge.errors import Fixable, UsageLimit
     from neural_bridge.memory import evaluation
@@ -61,7 +62,7 @@ def evaluate_gate(
     hub, chosen = open_hub(), evaluation.sample(evaluation.cases(), cases)
 
     async def run() -> dict[str, Any]:
-        async with hub.asker() as asker:
+        async with wiring.asker(hub) as asker:
             with typer.progressbar(length=len(chosen), file=sys.stderr) as bar:
                 return await evaluation.evaluate(asker, chosen, lambda: bar.update(1))
 

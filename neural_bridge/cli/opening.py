@@ -4,7 +4,7 @@ import logging
 import sys
 from logging.handlers import RotatingFileHandler
 
-from neural_bridge.app import Hub
+from neural_bridge.app.hub import Hub
 from neural_bridge.home import Home
 from neural_bridge.redaction import redact
 from neural_bridge.service import inside

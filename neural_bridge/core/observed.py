@@ -30,6 +30,9 @@ class Observed:
         finally:
             self._note(prompt.conversation, prompt.agent.id, outcome)
 
+    async def prepare(self, prompt: Prompt) -> None:
+        await self._engine.prepare(prompt)
+
     async def extract(self, name: str, system: str, text: str, form: str) -> Answer:
         return await self._needing_login(self._engine.extract(name, system, text, form))
 

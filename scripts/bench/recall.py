@@ -25,7 +25,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from neural_bridge.app import Hub
+from neural_bridge.app.hub import Hub
 from neural_bridge.home import Home
 from neural_bridge.memory import daily_log
 from neural_bridge.memory.recall import Recall

@@ -1,0 +1,1 @@
+"""The only wiring point: start, supervise, stop."""
