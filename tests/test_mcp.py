@@ -110,7 +110,7 @@ async def test_reads_are_free_and_outside_and_a_send_takes_a_card_and_happens_on
 
     await ask(world, send("Friday works."), "Shall I?")
     [card] = world.cards()
-    assert 'call `send_mail` on mail\n```\n1. to: ["ada"]\nbody: Friday works.' in card.content
+    assert 'call `send_mail` on mail\n```\nto: ["ada"]\nbody: Friday works.' in card.content
     assert mail.records("sent") == []
     world.model.script("luna", send("Friday works."), send("Friday works."), "Sent.")
     await world.tap(card)

@@ -42,7 +42,7 @@ async def test_the_card_shows_the_real_diff_and_that_is_what_opens_and_what_the_
 
     [card] = world.cards()
     assert card.content.split("```\n")[1] == (
-        f"1. branch: fix/quotes, from main at {base[:7]}\ncommit_message: Quote the path\n"
+        f"branch: fix/quotes, from main at {base[:7]}\ncommit_message: Quote the path\n"
         "pr_title: Mend the backup\npr_body: Spaces broke it.\ndiff:\n"
         "--- a/bin/backup\n+++ b/bin/backup\n@@ -1,3 +1,3 @@\n #!/bin/sh\n # A stranger wrote this line.\n"
         '-cp -r $1 /backup\n+cp -r "$1" /backup\n'

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, StringConstraints
 
 from neural_bridge.actions.base import Context, Request
 from neural_bridge.agents import Id, Tool
-from neural_bridge.markdown import literal, printable
+from neural_bridge.markdown import printable
 from neural_bridge.model import Receipt
 from neural_bridge.schema import Several
 
@@ -75,7 +75,8 @@ class CreateAgent(Request):
         path = await context.roster.hire(self.agent_id, self.charter)
         name = self.display_name
         return Receipt(
-            True, f"{name} has joined: say `@{self.agent_id}`. The charter is {literal(str(path))}."
+            True,
+            f"{name} has joined: say `@{self.agent_id}`. The charter is `agents/{path.name}` in the home.",
         )
 
 

@@ -89,12 +89,12 @@ def put_on_card(job: Job, held: Held, name: str, store: Store) -> None:
     aims, particulars = [], []
     for number, (action, request) in enumerate(held.requests.items(), 1):
         store.actions.restate(action, request.model_dump_json(exclude_unset=True))
-        aims.append(
-            f"{number}. {request.aim}" + (f" in `{request.repository}`" if request.repository else "")
-        )
-        particulars.append(_particulars(request.particulars()))
-    details = "\n\n".join(f"{number}. {text}" for number, text in enumerate(particulars, 1) if text)
-    text, details = _laid_out("\n".join([f"**{name}** asks to:", *aims]), details)
+        mark = f"{number}. " if len(held.requests) > 1 else ""
+        aims.append(f"{mark}{request.aim}" + (f" in `{request.repository}`" if request.repository else ""))
+        if fields := _particulars(request.particulars()):
+            particulars.append(mark + fields)
+    asks = "\n".join([":", *aims]) if len(aims) > 1 else f" {aims[0]}"
+    text, details = _laid_out(f"**{name}** asks to{asks}", "\n\n".join(particulars))
     text += f"\n\nIt needs your tap because {', and '.join(held.reasons)}."
     card = store.cards.add(job, text, details, widens=held.widens)
     store.outbox.add_card(card, job.conversation, heading(card), job.id)

@@ -88,7 +88,8 @@ class Flows:
         store = self.services.store
         if job.workflow != _ACT:
             workflow, flow = self._workflows[job.workflow], Flow(job, self)
-            if workflow.host and not job.unasked:
+            # The owner's words for an agent, but not a bare number.
+            if workflow.host and not job.unasked and any(map(str.isalpha, flow.text)):
                 store.entries.add(flow.request, workflow.host)
             with self._health.watching(workflow.task):
                 await workflow.run(flow)

@@ -131,12 +131,21 @@ class Prompts:
                 if message not in quoted and message not in attached:
                     yield message if recent or (labels | message.labels) == labels else _stub(message)
 
-        said = self._said.newest_first(job, after=transcript.seen, upto=latest)
-        others = shown((message for message in said if fresh or message.author != job.agent), recent_too=True)
+        own: set[str] = set()
+
+        def background(after: int, upto: int) -> Iterator[Message]:
+            for message in self._said.newest_first(job, after=after, upto=upto):
+                if message.author == job.agent and not fresh:
+                    own.add(message.key)
+                # Of what the daemon tells a colleague, only what came of its actions matters to others.
+                elif message.author != DAEMON or message.to in (None, job.agent) or "receipts" in message.id:
+                    yield message
+
+        others = shown(background(transcript.seen, latest), recent_too=True)
         unseen, complete = _fitting(others, _UNSEEN_CHARACTERS, _UNSEEN_CHARACTERS - _FRAME)
         earlier: list[Message] = []
         if fresh:
-            said = self._said.newest_first(job, after=0, upto=transcript.seen)
+            said = background(0, transcript.seen)
             earlier, _ = _fitting(shown(said, recent_too=False), _SUMMARY_CHARACTERS, _SUMMARY_LINE)
         # However much was said since, an agent learns what came of its actions.
         receipts = [] if complete else self._said.sent_to(job, DAEMON, after=transcript.seen)
@@ -171,7 +180,7 @@ class Prompts:
         whole = (
             each for each in given if each.text and not (each in earlier and len(each.text) > _SUMMARY_LINE)
         )
-        holds = frozenset(each.key for each in whole)
+        holds = frozenset(own.union(each.key for each in whole))
         return News("\n".join(blocks), "\n".join(asked), labels, exposes, latest, tuple(media), holds)
 
     def _framed(self, tag: str, messages: Iterable[Message], limit: int | None = None) -> Iterator[str]:

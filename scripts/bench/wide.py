@@ -33,7 +33,7 @@ def _history(path: Path, turns: int, words: Words, place: str) -> None:
             where = place if job % 2 else f"discord:{job % 300}:"
             at, asked, reply = now - 80 * 86_400 * (1 - job / turns) - 86_400, words.line(), words.line()
             store.execute("INSERT OR IGNORE INTO conversations (key) VALUES (?)", (where,))
-            said = "INSERT INTO messages (conversation, id, author, text, labels, at, job) VALUES (?,?,?,?,?,?,?)"
+            said = "INSERT INTO messages (conversation,id,author,text,labels,at,job) VALUES (?,?,?,?,?,?,?)"
             seq = store.execute(said, (where, f"old-{job}", "owner", asked, clean, at, None)).lastrowid
             store.execute(said, (where, f"reply-{job}", "luna", reply, clean, at, job))
             store.execute(
@@ -55,7 +55,7 @@ def _history(path: Path, turns: int, words: Words, place: str) -> None:
                 )
             if job % 20 == 0:
                 store.execute(
-                    "INSERT INTO actions (job, position, request, key, at, ok, receipt) VALUES (?,0,?,?,?,1,?)",
+                    "INSERT INTO actions (job,position,request,key,at,ok,receipt) VALUES (?,0,?,?,?,1,?)",
                     (job, '{"action": "comment"}', job, at, reply),
                 )
 

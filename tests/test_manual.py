@@ -1,0 +1,127 @@
+"""The manual, checked against the code."""
+
+import json
+import re
+import shlex
+
+import pytest
+import typer.main
+import yaml
+from pydantic import BaseModel
+
+from neural_bridge import actions
+from neural_bridge.agents import LOOKUPS, Roster
+from neural_bridge.cli import app
+from neural_bridge.config import Config, Settings
+from neural_bridge.workflows import COMMANDS, MENU
+from tests.world import AGENTS, ROOT
+
+PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+MANUAL = "\n".join(PAGES.values())
+COMMAND = typer.main.get_command(app)
+
+
+def page(name):
+    return PAGES[ROOT / "docs" / f"{name}.md"]
+
+
+def examples(kind):
+    found = (
+        re.findall(rf"^ *```{kind}\n(.*?)^ *```", text, re.DOTALL | re.MULTILINE) for text in PAGES.values()
+    )
+    return [example for each in found for example in each]
+
+
+def leaves(command, *words):
+    if not hasattr(command, "commands"):
+        yield words, command
+    for name, inner in getattr(command, "commands", {}).items():
+        yield from leaves(inner, *words, name)
+
+
+def flags(command):
+    return {
+        flag for each in command.params for flag in (*each.opts, *each.secondary_opts) if flag[:2] == "--"
+    }
+
+
+def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
+    for path, text in PAGES.items():
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+            headings = re.findall(
+                r"^#+ (.*)", (path.parent / name if name else path).read_text(), re.MULTILINE
+            )
+            anchors = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+            assert not anchor or anchor in anchors, f"{path.name}: {name}#{anchor}"
+    assert [
+        path.name for path in list(PAGES)[1:] if f"(docs/{path.name})" not in PAGES[ROOT / "README.md"]
+    ] == []
+
+
+def test_every_command_and_flag_is_described():
+    for words, command in leaves(COMMAND):
+        assert re.search(rf"`(neural-bridge )?{words[0]}\b", page("usage")), words
+        assert re.search(rf"[` |]{words[-1]}\b", MANUAL), words
+        assert [
+            flag
+            for flag in flags(command)
+            if flag.replace("--no-", "--") not in MANUAL and flag not in MANUAL
+        ] == []
+    assert [name for name in MENU if f"`/{name}" not in page("usage")] == []
+    assert [name for name in actions.ACTIONS if f"`{name}`" not in page("usage")] == []
+    assert [name for name in (*LOOKUPS, *AGENTS) if f"`{name}`" not in page("agents")] == []
+
+
+def test_every_command_line_in_it_exists():
+    lines = re.findall(
+        r"(?:^|[`|] ?)(?:neural-bridge|\./scripts/start) ([a-z][^`#\n]*)", MANUAL, re.MULTILINE
+    )
+    assert len(lines) > 20
+    for line in lines:
+        words, command = shlex.split(re.sub(r"[\[\]]", "", line)), COMMAND
+        while words and hasattr(command, "commands"):
+            command = command.commands[words.pop(0)]
+        assert {word for word in words if word.startswith("--")} <= flags(command), line
+    typed = set(re.findall(r"`/([a-z-]+)[` ]", MANUAL))
+    assert typed - set(COMMANDS) <= {"attach", "quit", "newbot", "setprivacy", "tmp"}
+
+
+def test_the_config_reference_has_every_key_with_its_default():
+    rows = {}
+    for keys, defaults in re.findall(
+        r"^\| (`[a-z].*?) \|(.*?)\|", page("config").split("\n## ")[1], re.MULTILINE
+    ):
+        rows |= dict.fromkeys(re.findall("`(.*?)`", keys), defaults)
+    expected = {}
+    for name, value in Settings():
+        expected |= (
+            {f"{name}.{key}": inner for key, inner in value}
+            if isinstance(value, BaseModel)
+            else {name: value}
+        )
+    assert sorted(rows) == sorted(expected)
+    for key, default in expected.items():
+        if isinstance(default, bool | int | float | str) and default != "":
+            assert json.dumps(default).strip('"').removesuffix(".0") in rows[key], key
+
+
+@pytest.mark.parametrize("example", examples("yaml"), ids=lambda text: text.split(":")[0])
+def test_each_example_of_config_loads(example, tmp_path):
+    data = yaml.safe_load(example)
+    if "folders" in data:
+        example = yaml.safe_dump({"memory": data})
+    (path := tmp_path / "config.yaml").write_text(example)
+
+    config = Config.load(path)
+
+    assert (config.problems, Roster(tmp_path, config, actions=actions.ACTIONS).problems()) == ({}, [])
+
+
+async def test_the_example_charter_and_program_work(world):
+    [charter] = examples("markdown")
+    (world.home / "agents/chef.md").write_text(charter)
+    assert (await world.cli("ask", "chef", "hi")).out == "chef here.\n"
+
+    [program] = examples("python")
+    world.command = [world.command[0], "-c", program]
+    assert (await world.cli()).out.split() == ["3", "A", "quiet", "week."]
