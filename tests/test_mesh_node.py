@@ -70,10 +70,16 @@ def test_node_and_python_hear_each_other(on_redis, modules):
       await bridge.handoffTask(handoff);
       await bridge.handoffTask(handoff);
       const clash = await bridge.handoffTask({ id: 'h1', targetAgent: 'x' }).catch((error) => error.message);
+      const bad = await Promise.all([
+        bridge.handoffTask({ targetAgent: 'x', timestamp: 1 }),
+        bridge.registerScriptCapability('cap:bad', 'true', { parameters: 'text' }),
+      ].map((call) => call.catch((error) => error.message)));
+      await bridge.listen('channel:missions:update').ready;
       for await (const result of results) {
-        console.log(JSON.stringify([result.state.result, bridge.skipped, clash]));
+        console.log(JSON.stringify([result.state.result, bridge.skipped, clash, bad]));
         break;
       }
+      await bridge.close();
     })();
     """
     key = "An/Owners+Own/Dummy+Secret/0123456789="
@@ -88,10 +94,11 @@ def test_node_and_python_hear_each_other(on_redis, modules):
             on_redis.server.client.publish(RESULTS, bad)
         bridge.complete_handoff(handoff, "牙医")
 
-        result, skipped, clash = json.loads(helper.communicate(timeout=30)[0])
+        result, skipped, clash, bad = json.loads(helper.communicate(timeout=30)[0])
     finally:
         helper.kill()
     assert (result, skipped) == ("牙医", {"malformed": 1, "unsigned": 1}) and "Another handoff" in clash
+    assert "`timestamp` must be text" in bad[0] and "list of names" in bad[1]
     assert bridge.approve_capability("cap:date").code == "date -u"
 
     on_redis.server.kill()

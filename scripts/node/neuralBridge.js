@@ -34,6 +34,13 @@ function checkId(id) {
   if (typeof id !== 'string' || !/^\P{C}{1,200}$/u.test(id)) throw new Error('`id` must be 1 to 200 characters.');
 }
 
+// A hub would skip it as malformed, and its sender would never know.
+function checkTexts(texts) {
+  for (const [name, text] of Object.entries(texts)) {
+    if (typeof text !== 'string') throw new Error(`\`${name}\` must be text.`);
+  }
+}
+
 class NeuralBridge {
   #options;
   #wire;
@@ -93,6 +100,12 @@ class NeuralBridge {
       intent: '', sourceInstance: this.instance, implementation: {}, parameters: [],
       resonance: { pattern: '', frequency: 0 }, ...given,
     };
+    const { intent, sourceInstance, implementation, parameters } = capability;
+    if (implementation?.constructor !== Object || !Array.isArray(parameters)) {
+      throw new Error('A capability takes an `implementation` such as { bash }, and `parameters` as a list of names.');
+    }
+    checkTexts({ intent, sourceInstance });
+    for (const parameter of parameters) checkTexts({ parameter });
     for (;;) {
       const stored = (await this.#call('HGET', `cap:${given.id}`, 'message')) ?? '';
       const latest = await this.#call('LINDEX', `nb:${this.#wire.mesh}:versions:${given.id}`, -1);
@@ -108,6 +121,7 @@ class NeuralBridge {
   }
 
   registerScriptCapability(id, script, { intent = '', parameters = [], pattern = '' } = {}) {
+    checkTexts({ script, pattern });
     const resonance = { pattern, frequency: 0 };
     return this.registerCapability({ id, intent, implementation: { bash: script }, parameters, resonance });
   }
@@ -115,15 +129,16 @@ class NeuralBridge {
   async handoffTask(given) {
     const handoff = {
       id: crypto.randomBytes(12).toString('hex'), sourceAgent: '', targetAgent: '',
-      state: { status: 'pending', progress: 0 }, timestamp: new Date().toISOString(),
-      sourceInstance: this.instance, ...given, task: { description: '', priority: 0.5, ...given.task },
+      timestamp: new Date().toISOString(), sourceInstance: this.instance, ...given,
+      task: { description: '', priority: 0.5, ...given.task }, state: { status: 'pending', progress: 0 },
     };
     checkId(handoff.id);
-    const { description, priority } = handoff.task;
-    if (typeof description !== 'string' || !(priority >= 0 && priority <= 1)) {
-      throw new Error('A task takes a `description` as text, and a `priority` from 0 to 1.');
+    const { sourceAgent, targetAgent, timestamp, task: { description, priority } } = handoff;
+    checkTexts({ sourceAgent, targetAgent, timestamp, description });
+    if (!(typeof priority === 'number' && priority >= 0 && priority <= 1)) {
+      throw new Error('`priority` must be a number from 0 to 1.');
     }
-    const inbox = handoff.targetAgent.trim().replace(/^@/, '').toLowerCase().replace(/[_ ]/g, '-');
+    const inbox = targetAgent.trim().replace(/^@/, '').toLowerCase().replace(/[_ ]/g, '-');
     const [before] = await this.#script('send', handoff.id, inbox, this.#wire.seal(HANDOFFS, handoff));
     if (before && !same(['sourceAgent', 'targetAgent', 'task'], this.#wire.open(HANDOFFS, before).fields ?? {}, handoff)) {
       throw new Error(`Another handoff has the id ${handoff.id}. Use a new id, or give none.`);
@@ -138,6 +153,10 @@ class NeuralBridge {
     const messages = on(arrivals, 'message', { signal });
     const ready = this.#connect(true).then(async (client) => {
       await client.subscribe(channel, (message) => arrivals.emit('message', message));
+      // Here too, for a listener that is never read.
+      const end = () => client.isOpen && client.destroy();
+      if (signal.aborted) end();
+      else signal.addEventListener('abort', end);
       return client;
     });
     return Object.assign(this.#checked(channel, messages, ready), { ready });
@@ -165,7 +184,7 @@ class NeuralBridge {
     } catch (error) {
       if (error.name !== 'AbortError') throw error;
     } finally {
-      client.destroy();
+      if (client.isOpen) client.destroy();
     }
   }
 
