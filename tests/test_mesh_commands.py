@@ -52,5 +52,9 @@ def test_two_owners_make_a_mesh_and_share_a_script(on_redis, sandbox):
             process.kill()
             process.communicate()
 
+    assert mesh("attic", "result", handoff.id) == "SUM UP\n"
+    assert mesh("attic", "withdraw", (sent := barn.handoff_task({"targetAgent": "scribe"})).id) == ""
+    assert barn.get_handoff(sent.id).state.status == "rejected"
+
     on_redis.server.kill()
     assert "cannot be reached" in mesh("attic", "status", code=75)

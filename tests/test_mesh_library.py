@@ -3,11 +3,13 @@
 import asyncio
 import json
 import random
+import sqlite3
 import ssl
 import subprocess
 import sys
 import threading
 import time
+from contextlib import closing
 
 import pytest
 import trustme
@@ -119,6 +121,50 @@ def test_work_that_nobody_finishes_is_passed_on_and_at_last_rejected(on_either):
     while not sender.get_handoff(sent.id).ended:
         assert workers[0].accept_handoff("scribe", 0.05) is None
     assert "never finished" in sender.wait_for_handoff(sent).state.result
+
+
+def test_a_handoff_that_is_passed_on_starts_again(on_either):
+    bridge = on_either()
+    bridge.handoff_task(task())
+    taken = bridge.accept_handoff("scribe", 5)
+    bridge.handoff_task(taken.model_copy(update={"id": "h2", "target_agent": "editor"}))
+
+    assert bridge.accept_handoff("editor", 0).id == "h2"
+
+
+def test_a_lease_outlasts_a_restart_of_redis(on_redis):
+    holder, other = on_redis("barn"), on_redis("cellar")
+    holder.handoff_task(task())
+    taken, leases = holder.accept_handoff("scribe", 5, lease=60), INBOX.replace("inbox", "leases")
+    on_redis.server.kill()
+    on_redis.server.start()
+    # As if it had been down for longer than the lease.
+    on_redis.server.client.zincrby(leases, -100_000, on_redis.server.client.zrange(leases, 0, 0)[0])
+
+    assert other.accept_handoff("scribe", 0) is None and holder.report_progress(taken, 50)
+
+
+def test_a_worker_waits_for_a_lease_to_run_out_without_looking_again_and_again(on_either, monkeypatch):
+    dead, worker, looks = on_either("barn"), on_either("cellar"), []
+    bus = type(worker._logic.bus)
+    dead.handoff_task(task())
+    dead.accept_handoff("scribe", 5, lease=0.2)
+    monkeypatch.setattr(bus, "take", lambda *given, take=bus.take: looks.append(1) or take(*given))
+
+    assert worker.accept_handoff("scribe", lease=0.01).attempt == 2
+    assert len(looks) <= 6
+
+
+def test_old_handoffs_leave_the_sqlite_bus_with_their_text(on_sqlite):
+    bridge = on_sqlite()
+    bridge.update_mission({"id": "m1"})
+    bridge.complete_handoff(bridge.handoff_task(task("swordfish")), "swordfish")
+    with closing(sqlite3.connect(on_sqlite.folder / "attic/mesh.db", isolation_level=None)) as database:
+        database.executescript("UPDATE events SET at = 0; UPDATE handoffs SET at = 0")
+        bridge.handoff_task(task())
+
+        assert b"swordfish".hex().upper() not in "".join(database.iterdump())
+    assert [each.id for each in bridge.list_missions()] == ["m1"]
 
 
 async def test_the_async_form_and_a_thread_of_the_blocking_one_work_together(on_either):

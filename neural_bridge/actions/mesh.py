@@ -41,6 +41,12 @@ class InvokeCapability(Request):
 
         found.need_signature()
         capability, approval = found.capability, found.approval
+        if not approval:
+            if not found.fits_a_card:
+                raise Fixable(f"A card cannot show all of it. To approve it, run: {found.approve_command}")
+            if set(self.parameters) != set(capability.parameters):
+                # Their names are another hub's words, and a receipt is not labelled `outside`.
+                raise Fixable("It takes other parameters. The `capabilities` tool lists them.")
         checked(capability, self.parameters)
         hub = hub_for(capability, self.where, (await services.mesh.bridge()).instance)
         contained = capability.kind == "bash" and not hub and not (approval and approval.network)
@@ -76,7 +82,9 @@ class RunCapability(InvokeCapability):
 
     @property
     def aim(self) -> str:
-        return super().aim + (f" on {literal(self.hub)}" if self.hub else "")
+        # The agent is told this, and the name is another hub's words until the owner has read it.
+        hub = "its own hub" if self.to_approve else literal(self.hub)
+        return super().aim + (f" on {hub}" if self.hub else "")
 
     def particulars(self) -> dict[str, Any]:
         shown = {"with": json.dumps(self.parameters, ensure_ascii=False), "capability": self.to_approve}
@@ -86,6 +94,8 @@ class RunCapability(InvokeCapability):
         return self
 
     async def run(self, context: Context) -> Errand:
+        from neural_bridge.mesh.bridge import runner
+
         if self.to_approve:
             await _approve(context, self.capability, self.content_hash)
         asked = {
@@ -93,7 +103,7 @@ class RunCapability(InvokeCapability):
             "contentHash": self.content_hash,
             "parameters": self.parameters,
         }
-        return Errand(self.hub and f"capabilities@{self.hub}", self.capability, invocation=asked)
+        return Errand(self.hub and runner(self.hub), self.capability, invocation=asked)
 
 
 class ApproveCapability(Request):

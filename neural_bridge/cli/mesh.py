@@ -22,7 +22,8 @@ _Result = TypeVar("_Result")
 _Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 _Name = Annotated[str, typer.Option(help="What other hubs call this one.")]
 _Force = Annotated[bool, typer.Option("--force", help="Replace this hub's key.")]
-_Seconds = Annotated[float, typer.Option(min=0.1, max=7 * 86_400, help="Seconds to wait.")]
+_SECONDS = typer.Option(min=0.1, max=7 * 86_400, help="Seconds to wait.")
+_Seconds = Annotated[float, _SECONDS]
 # sysexits.h: try again later.
 _UNREACHABLE = 75
 
@@ -38,7 +39,7 @@ def _with_bridge(work: "Callable[[AsyncNeuralBridge], Awaitable[_Result]]") -> _
 
     try:
         return asyncio.run(run())
-    except (Retryable, TimeoutError) as error:
+    except Retryable as error:
         _say(str(error), error=True)
         raise typer.Exit(_UNREACHABLE) from error
 
@@ -217,7 +218,7 @@ def invoke(
     id: str,
     parameters: Annotated[list[str] | None, typer.Argument(metavar="NAME=VALUE...")] = None,
     where: Annotated[Literal["auto", "here", "source"], typer.Option(help="Which hub runs it.")] = "auto",
-    timeout: _Seconds = 60,
+    timeout: Annotated[float | None, _SECONDS] = None,
 ) -> None:
     """Run an approved capability, and print its output."""
     given = dict(each.split("=", 1) for each in parameters or () if "=" in each)
@@ -236,6 +237,7 @@ def handoff(
 ) -> None:
     """Hand a task to an agent on any hub."""
     from neural_bridge.markdown import as_id
+    from neural_bridge.mesh.access import addresses
     from neural_bridge.mesh.wire import MAX_BYTES
 
     words = sys.stdin.read(MAX_BYTES) if task == ["-"] else " ".join(task)
@@ -244,13 +246,7 @@ def handoff(
 
     async def work(bridge: "AsyncNeuralBridge") -> int:
         bridge.need_key()
-        hosted = {
-            address
-            for hub in await bridge.list_hubs()
-            for id in hub.agents
-            for address in (id, f"{id}@{hub.id}")
-        }
-        if as_id(agent) not in hosted:
+        if as_id(agent) not in addresses({hub.id: hub.agents for hub in await bridge.list_hubs()}):
             _say(f"No hub says that it hosts {agent}. The handoff waits until one takes it.", error=True)
         sent = await bridge.handoff_task(
             {"sourceAgent": "owner", "targetAgent": as_id(agent), "task": {"description": words}}
@@ -258,12 +254,33 @@ def handoff(
         if not wait:
             print(sent.id)
             return 0
-        state = (await bridge.wait_for_handoff(sent, timeout)).state
-        answer = state.result if isinstance(state.result, str) else json.dumps(state.result)
-        _say(answer, error=state.status == "rejected")
-        return int(state.status == "rejected")
+        return await _print_answer(bridge, sent.id, timeout)
 
     raise typer.Exit(_with_bridge(work))
+
+
+async def _print_answer(bridge: "AsyncNeuralBridge", id: str, timeout: float) -> int:
+    from neural_bridge.mesh.models import as_text
+
+    try:
+        state = (await bridge.wait_for_handoff(id, timeout)).state
+    except TimeoutError as error:
+        raise Retryable(f"{error} `mesh result` waits for it again, and `mesh withdraw` ends it.") from error
+    _say(as_text(state.result), error=state.status == "rejected")
+    return int(state.status == "rejected")
+
+
+@app.command()
+def result(id: str, timeout: _Seconds = 900) -> None:
+    """Wait for a handoff's answer, and print it."""
+    raise typer.Exit(_with_bridge(lambda bridge: _print_answer(bridge, id, timeout)))
+
+
+@app.command()
+def withdraw(id: str) -> None:
+    """End a handoff that has no answer yet."""
+    if not _with_bridge(lambda bridge: bridge.reject_handoff(id, "Its sender withdrew it.")):
+        raise Fixable("It has ended already. `mesh result` prints how.")
 
 
 @app.command()

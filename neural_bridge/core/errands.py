@@ -12,7 +12,7 @@ from neural_bridge.actions.handoff import Handoff
 from neural_bridge.actions.mesh import HandoffToHub, InvokeCapability
 from neural_bridge.core.approvals import tell
 from neural_bridge.errors import Fixable
-from neural_bridge.markdown import as_id, literal, printable
+from neural_bridge.markdown import as_id, fenced, literal, printable
 from neural_bridge.model import (
     CLEAN,
     OUTSIDE,
@@ -116,9 +116,9 @@ def answer(store: Store, job: Job, to: str, text: str, *, ok: bool) -> None:
 def hand_back(store: Store, job: Job, capability: str, output: str, turn_budget: int, *, ok: bool) -> None:
     """Post a capability's receipt, and give its output to the agent that asked, within the turn budget."""
     output, name = printable(output).strip(), literal(capability)
-    shown = output[:_SHOWN_CHARACTERS].replace("```", "'''") + "…" * (len(output) > _SHOWN_CHARACTERS)
+    shown = fenced(output[:_SHOWN_CHARACTERS] + "…" * (len(output) > _SHOWN_CHARACTERS))
     verdict = f"Ran {name}." if ok else f"Could not run {name}."
-    store.outbox.add(job, PostKind.RECEIPT, f"{Receipt(ok, verdict)}" + f"\n```\n{shown}\n```" * bool(output))
+    store.outbox.add(job, PostKind.RECEIPT, f"{Receipt(ok, verdict)}" + f"\n{shown}" * bool(output))
     # Not in the daemon's name, whose words to an agent count as nothing new from outside.
     result = Message(
         *(job.conversation, f"result-{job.id}", "capability@mesh", f"{verdict}\n{output}".strip()),

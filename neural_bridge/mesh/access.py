@@ -3,11 +3,13 @@
 import asyncio
 import importlib
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from neural_bridge.errors import Fixable, Retryable
 from neural_bridge.home import Home
+from neural_bridge.markdown import as_id
 from neural_bridge.mesh.keys import redis_url
 from neural_bridge.store import mesh_file
 
@@ -16,6 +18,16 @@ if TYPE_CHECKING:
     from neural_bridge.mesh.registry import Listing
 
 _PATIENCE = 1.0
+
+
+def addresses(hubs: Mapping[str, Mapping[str, str]]) -> dict[str, str]:
+    """Each hub's agents by `agent` and by `agent@hub`, with their descriptions."""
+    return {
+        address: description
+        for hub, agents in hubs.items()
+        for agent, description in agents.items()
+        for address in (as_id(agent), as_id(f"{agent}@{hub}"))
+    }
 
 
 class Mesh:
@@ -71,20 +83,14 @@ class Mesh:
 
         if not self.caught_up or (id and not listings(file, id)):
             await self._look_again()
-        return listings(file) if id is None else [listing(file, id)]
+        return listings(file) if id is None else [listing(file, id, for_agent=True)]
 
     async def agents(self, wanted: str = "") -> dict[str, str]:
-        """Other hubs' agents by `agent` and by `agent@hub`, with their descriptions."""
+        """The `addresses` on other hubs."""
         file = (await self.bridge()).file
 
         def known() -> dict[str, str]:
-            hubs = json.loads(file.fact(f"hubs {file.mesh}") or "{}")
-            return {
-                address: description
-                for hub, agents in hubs.items()
-                for agent, description in agents.items()
-                for address in (agent, f"{agent}@{hub}")
-            }
+            return addresses(json.loads(file.fact(f"hubs {file.mesh}") or "{}"))
 
         if wanted not in known():
             await self._look_again()

@@ -1,6 +1,6 @@
 """The library, in its async form."""
 
-import shlex
+from asyncio import CancelledError
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import suppress
 from typing import Any, Literal, Self
@@ -16,6 +16,7 @@ from neural_bridge.mesh.registry import Listing
 from neural_bridge.store.mesh_file import Approval
 
 RUN_SECONDS = 60.0
+TURN_SECONDS = 900.0
 Where = Literal["auto", "here", "source"]
 
 
@@ -28,10 +29,11 @@ def hub_for(capability: UniversalCapability, where: Where, here: str) -> str | N
     """The hub that must be asked to run it, or None if this process can."""
     if where not in ("auto", "here", "source"):
         raise Fixable("`where` is `auto`, `here` or `source`.")
+    source = capability.source_instance or here
     if capability.kind in executors.DAEMONS_KINDS:
         # It is the offering hub's memory or agent that is meant.
-        return here if where == "here" else capability.source_instance
-    return capability.source_instance if where == "source" and capability.source_instance != here else None
+        return here if where == "here" else source
+    return source if where == "source" and source != here else None
 
 
 def invocation(capability: UniversalCapability, parameters: Mapping[str, Any], hub: str) -> AgentHandoff:
@@ -48,8 +50,7 @@ def approval_of(found: Listing, hub: str) -> Approval:
     if not found.approval:
         id = found.capability.id
         state = "has changed since it was" if found.last_approval else "is not"
-        command = literal(f"neural-bridge mesh approve {shlex.quote(id)}")
-        raise Fixable(f"{literal(id)} {state} approved on {hub}. There, run: {command}")
+        raise Fixable(f"{literal(id)} {state} approved on {hub}. There, run: {found.approve_command}")
     return found.approval
 
 
@@ -99,19 +100,25 @@ class AsyncNeuralBridge(Patterns, Handoffs):
         parameters: Mapping[str, Any] | None = None,
         *,
         where: Where = "auto",
-        timeout: float = RUN_SECONDS,
+        timeout: float | None = None,
     ) -> str:
-        """Run an approved capability, `here` or on its `source` hub, and return its output."""
+        """Run an approved capability, `here` or on its `source` hub, and return its output.
+
+        With no `timeout` it waits as long as that kind may take.
+        """
         found, parameters = await self.get_listing(id), parameters or {}
         approval, capability = approval_of(found, self.instance), found.capability
         executors.checked(capability, parameters)
         if hub := hub_for(capability, where, self.instance):
-            output = await self._ask(hub, invocation(capability, parameters, hub), timeout)
+            # The other hub's own limit must end first, or its reason is never heard.
+            longest = TURN_SECONDS if capability.kind == "chat" else RUN_SECONDS
+            output = await self._ask(hub, invocation(capability, parameters, hub), timeout or longest + 30)
         else:
-            work = executors.execute(capability, parameters, approval, self.home.root, timeout)
+            work = executors.execute(capability, parameters, approval, self.home.root, timeout or RUN_SECONDS)
             output = await self._waits.on_a_loop(work)
         note_use(self.file, id)
-        with suppress(Retryable):
+        # It has run, so nothing may cost the caller its output.
+        with suppress(Retryable, Fixable):
             await self.share_uses()
         return output
 
@@ -127,6 +134,10 @@ class AsyncNeuralBridge(Patterns, Handoffs):
                     "Check that its daemon is running."
                 ) from error
             ended = await self.wait_for_handoff(handoff, 0)
+        except (KeyboardInterrupt, CancelledError):
+            with suppress(Retryable, Fixable):
+                await self.reject_handoff(handoff, "Its sender stopped waiting.")
+            raise
         if ended.state.status == "rejected":
             raise Fixable(f"{literal(hub)} says: {literal(str(ended.state.result), 1000)}")
         return str(ended.state.result)

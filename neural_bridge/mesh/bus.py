@@ -51,7 +51,7 @@ class Bus(Protocol):
     async def take(
         self, inboxes: Sequence[str], holder: str, lease: float, most: int, seconds: float
     ) -> list[Taken]:
-        """Handoffs that are new or whose lease ran out. An empty list may come early."""
+        """Handoffs that are new or whose lease ran out. It waits for either. An empty list may come early."""
 
     async def renew(self, id: str, holder: str, progress: float, message: bytes) -> bool:
         """Start its lease again, if the holder still has it. With a message, report the progress."""

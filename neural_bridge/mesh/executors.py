@@ -109,6 +109,9 @@ async def _request(
         try:
             await check_address(origin, (), resolve=True)
         except Fixable as error:
+            if error.__cause__:
+                # The name did not resolve, which no wider approval would mend.
+                raise
             raise Fixable(
                 f"{host} is not on the public internet. To allow that, approve it with --network."
             ) from error

@@ -14,8 +14,6 @@ from neural_bridge.mesh.wire import Replays, Skip
 from neural_bridge.store.mesh_bus import KEEP_SECONDS, Taken
 
 MAX_ATTEMPTS = 5
-# How soon a lease that has run out is noticed.
-RECLAIM_SECONDS = 5.0
 _AT_A_TIME = 100
 
 Given = AgentHandoff | Mapping[str, Any]
@@ -57,9 +55,13 @@ class Handoffs(Events):
 
     def _ours(self, handoff: Given) -> AgentHandoff:
         if isinstance(handoff, Mapping):
-            return AgentHandoff.of({"sourceInstance": self.instance, **handoff})
+            handoff = {"sourceInstance": self.instance, **handoff}
         handoff = AgentHandoff.of(handoff)
-        return handoff.model_copy(update={"source_instance": handoff.source_instance or self.instance})
+        if handoff.source_instance and handoff.state.status == "pending":
+            return handoff
+        # One that is passed on under a new id starts again. No hub takes any other.
+        source = handoff.source_instance or self.instance
+        return handoff.model_copy(update={"source_instance": source, "state": State()})
 
     def _is_same(self, handoff: AgentHandoff, message: bytes) -> bool:
         try:
@@ -85,8 +87,7 @@ class Handoffs(Events):
         inboxes = [*names, *(f"{name}@{self.instance}" for name in names if "@" not in name)]
         deadline = Deadline(timeout)
         while True:
-            spell = deadline.spell(min(RECLAIM_SECONDS, lease))
-            taken = await self.bus.take(inboxes, self.holder, lease, most, spell)
+            taken = await self.bus.take(inboxes, self.holder, lease, most, deadline.spell(3600))
             accepted = [handoff for each in taken if (handoff := await self._accepted(each))]
             if accepted or (deadline.passed and not taken):
                 return accepted

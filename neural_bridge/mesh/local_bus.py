@@ -29,13 +29,16 @@ class LocalBus:
         bells.ring(self._home)
         return outcome
 
-    async def _when_there(self, look: Callable[[], _Found], seconds: float) -> _Found:
+    async def _when_there(
+        self, look: Callable[[], _Found], seconds: float, inboxes: Sequence[str] = ()
+    ) -> _Found:
         if (found := look()) or not seconds:
             return found
         with bells.Ear(self._home, self._waits) as ear:
             if found := look():
                 return found
-            await ear.wait(seconds)
+            # No bell rings when a lease runs out.
+            await ear.wait(min(seconds, self.tables.shortest_lease(inboxes)))
         return look()
 
     async def ping(self) -> None:
@@ -78,7 +81,9 @@ class LocalBus:
     async def take(
         self, inboxes: Sequence[str], holder: str, lease: float, most: int, seconds: float
     ) -> list[Taken]:
-        return await self._when_there(lambda: self.tables.take(inboxes, holder, lease, most), seconds)
+        return await self._when_there(
+            lambda: self.tables.take(inboxes, holder, lease, most), seconds, inboxes
+        )
 
     async def renew(self, id: str, holder: str, progress: float, message: bytes) -> bool:
         return self._rung(self.tables.renew(HANDOFFS, id, holder, progress, message))

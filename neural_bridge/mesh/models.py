@@ -22,6 +22,8 @@ CHANNELS = (CAPABILITIES, PATTERNS, MISSIONS, HANDOFFS, RESULTS)
 Status = Literal["pending", "accepted", "completed", "rejected"]
 Id = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\p{C}]+$")]
 Name = Annotated[str, Field(max_length=200, pattern=r"^[^\p{C}]*$")]
+_Address = Annotated[str, Field(max_length=401, pattern=r"^[^\p{C}]*$")]
+"""A name, or a name @ a hub's."""
 Share = Annotated[float, Field(ge=0, le=1)]
 Percent = Annotated[float, Field(ge=0, le=100)]
 # With room for the parameters, this fits in one argument of a command.
@@ -30,6 +32,12 @@ _Code = Annotated[str, Field(max_length=30_000)]
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def as_text(result: object) -> str:
+    if result is None or isinstance(result, str):
+        return result or ""
+    return json.dumps(result, ensure_ascii=False)
 
 
 class Model(BaseModel):
@@ -117,7 +125,7 @@ class State(Model):
 class AgentHandoff(Model):
     id: Id = Field(default_factory=lambda: secrets.token_hex(12))
     source_agent: Name = ""
-    target_agent: Name = ""
+    target_agent: _Address = ""
     task: Task = Field(default_factory=Task)
     state: State = Field(default_factory=State)
     timestamp: Name = Field(default_factory=now)

@@ -9,6 +9,13 @@ local function milliseconds()
   return time[1] * 1000 + math.floor(time[2] / 1000)
 end
 
+-- When this server started, to the second before. Some hosts forbid INFO.
+local function started(now)
+  local info = redis.pcall('INFO', 'server')
+  local uptime = type(info) == 'string' and string.match(info, 'uptime_in_seconds:(%d+)')
+  return uptime and (math.floor(now / 1000) - uptime) * 1000 or 0
+end
+
 if operation == 'send' then
   local taken = {}
   for i = 3, #ARGV, 3 do
@@ -28,9 +35,12 @@ if operation == 'send' then
   return taken
 
 elseif operation == 'take' then
-  -- Returns inbox, id, message and attempt for each handoff or, with none, 0 and where each stream ends.
+  -- Returns inbox, id, message and attempt for each handoff. With none, it returns 0, the milliseconds
+  -- until a lease runs out, and where each stream ends.
   local holder, most, now, found = ARGV[3], tonumber(ARGV[5]), milliseconds(), {}
   local deadline = string.format('%d', now + ARGV[4])
+  -- The group never drops a consumer, so it has one for each hub and not for each process.
+  local consumer = string.match(holder, '^[^/]*')
   for i = 6, #ARGV do
     local inbox = ARGV[i]
     local stream, leases = prefix .. 'inbox:' .. inbox, prefix .. 'leases:' .. inbox
@@ -53,21 +63,32 @@ elseif operation == 'take' then
       most = most - 1
     end
     for _, entry in ipairs(most > 0 and call('ZRANGEBYSCORE', leases, '0', now, 'LIMIT', '0', most) or {}) do
-      local claimed = redis.pcall('XCLAIM', stream, GROUP, holder, '0', entry)[1]
-      if claimed then hold(entry, claimed[2][2]) else call('ZREM', leases, entry) end
+      local held = call('XRANGE', stream, entry, entry)[1]
+      local lease = held and tonumber(call('HGET', prefix .. 'handoff:' .. held[2][2], 'lease')) or 0
+      local spared = started(now) + lease
+      if spared > now then
+        -- Its holder could not renew it while Redis was down, and may well be working on it.
+        call('ZADD', leases, string.format('%d', spared), entry)
+      elseif redis.pcall('XCLAIM', stream, GROUP, consumer, '0', entry)[1] then
+        hold(entry, held[2][2])
+      else
+        call('ZREM', leases, entry)
+      end
     end
     if most > 0 then
-      local new = redis.pcall('XREADGROUP', 'GROUP', GROUP, holder, 'COUNT', most, 'STREAMS', stream, '>')
+      local new = redis.pcall('XREADGROUP', 'GROUP', GROUP, consumer, 'COUNT', most, 'STREAMS', stream, '>')
       if new and new.err then
         call('XGROUP', 'CREATE', stream, GROUP, '0', 'MKSTREAM')
-        new = call('XREADGROUP', 'GROUP', GROUP, holder, 'COUNT', most, 'STREAMS', stream, '>')
+        new = call('XREADGROUP', 'GROUP', GROUP, consumer, 'COUNT', most, 'STREAMS', stream, '>')
       end
       for _, entry in ipairs(new and new[1][2] or {}) do hold(entry[1], entry[2][2]) end
     end
   end
   if #found == 0 then
-    found[1] = 0
+    found[1], found[2] = 0, KEEP_SECONDS * 1000
     for i = 6, #ARGV do
+      local soonest = call('ZRANGE', prefix .. 'leases:' .. ARGV[i], '0', '0', 'WITHSCORES')[2]
+      found[2] = soonest and math.min(found[2], math.max(0, soonest - now)) or found[2]
       local last = call('XREVRANGE', prefix .. 'inbox:' .. ARGV[i], '+', '-', 'COUNT', '1')[1]
       found[#found + 1] = last and last[1] or '0'
     end

@@ -174,8 +174,10 @@ class RedisBus:
         found = await self._script("take", holder, int(lease * 1000), most, *inboxes)
         if found[0] == 0 and seconds:
             streams = [f"{self._prefix}inbox:{inbox}" for inbox in inboxes]
-            if await self._read(seconds, *streams, *found[1:]):
-                return await self.take(inboxes, holder, lease, most, 0)
+            deadline = Deadline(min(seconds, found[1] / 1000))
+            while not (await self._read(deadline.spell(seconds), *streams, *found[2:]) or deadline.passed):
+                continue
+            return await self.take(inboxes, holder, lease, most, 0)
         if found[0] == 0:
             return []
         return [

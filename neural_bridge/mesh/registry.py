@@ -1,5 +1,6 @@
 """Capabilities: the bus holds the truth, and the home keeps a copy with what its owner has approved."""
 
+import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -13,12 +14,20 @@ from neural_bridge.markdown import literal
 from neural_bridge.mesh.events import Events
 from neural_bridge.mesh.models import CAPABILITIES, UniversalCapability, Uses, now
 from neural_bridge.mesh.wire import MAX_BYTES, Opened, Skip
+from neural_bridge.redaction import redact
 from neural_bridge.schema import nearest
 from neural_bridge.store.mesh_file import Approval, MeshFile
 
 SHORT_HASH = 12
 _NESTED = ("implementation", "parameters", "resonance")
 _AT_A_TIME = 100
+_KINDS = {
+    "bash": "bash, in a sandbox without your files",
+    "api": "api, a request that carries the parameters",
+    "tushell": "tushell, with no sandbox",
+    "memory": "memory, a search of that hub's team memory",
+    "chat": "chat, a turn of that hub's agent",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,8 +58,17 @@ class Listing:
             f"hash: {one.content_hash[:SHORT_HASH]}\n"
             f"intent: {' '.join(one.intent.split())}\n"
             f"parameters: {', '.join(one.parameters) or 'none'}\n"
-            + (f"{one.kind}:\n{one.code.strip()}" if one.kind else "It has no implementation.")
+            + (f"{_KINDS[one.kind]}:\n{one.code.strip()}" if one.kind else "It has no implementation.")
         )
+
+    @property
+    def fits_a_card(self) -> bool:
+        """A card masks whatever looks like a secret, and so would not show all that runs."""
+        return redact(text := self.in_full()) == text
+
+    @property
+    def approve_command(self) -> str:
+        return literal(f"neural-bridge mesh approve {shlex.quote(self.capability.id)}")
 
     def need_signature(self) -> None:
         if not self.signed:
@@ -65,11 +83,13 @@ def listings(file: MeshFile, id: str | None = None) -> list[Listing]:
     return [Listing(UniversalCapability.model_validate_json(each[0]), *each[1:]) for each in file.known(id)]
 
 
-def listing(file: MeshFile, id: str) -> Listing:
+def listing(file: MeshFile, id: str, *, for_agent: bool = False) -> Listing:
+    """An agent is told only of ids that the owner has read, since a receipt is not labelled `outside`."""
     if found := listings(file, id):
         return found[0]
-    ids = [each.capability.id for each in listings(file)]
-    cure = nearest(id, ids) if ids else "None is registered yet."
+    ids = [each.capability.id for each in listings(file) if each.approval or not for_agent]
+    none = "The `capabilities` tool finds them." if for_agent else "None is registered yet."
+    cure = nearest(id, ids) if ids else none
     raise Fixable(f"There is no capability {literal(id)}. {cure[:300]}")
 
 

@@ -1,6 +1,7 @@
 """The tables of the SQLite bus. Each write announces itself in `events`, in the same transaction."""
 
 import json
+import math
 import time
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -29,10 +30,15 @@ class Stored(NamedTuple):
 
 class BusTables(Table):
     def publish(self, channel: str, message: bytes, once: str | None = None) -> None:
-        sql = "INSERT OR IGNORE INTO events VALUES (NULL, ?, ?, ?) RETURNING seq"
-        if (seq := self._db.value(sql, channel, message, once)) and seq % 100 == 0:
+        sql = "INSERT OR IGNORE INTO events VALUES (NULL, ?, ?, ?, ?) RETURNING seq"
+        if (seq := self._db.value(sql, channel, message, once, time.time())) and seq % 100 == 0:
             self._db.run("DELETE FROM events WHERE seq <= ?", seq - _EVENTS_KEPT)
-            self._db.run("DELETE FROM handoffs WHERE at < ?", time.time() - KEEP_SECONDS)
+
+    def _expire(self) -> None:
+        """Old handoffs, and the events that repeat their text."""
+        oldest = time.time() - KEEP_SECONDS
+        self._db.run("DELETE FROM events INDEXED BY passing_events WHERE once IS NULL AND at < ?", oldest)
+        self._db.run("DELETE FROM handoffs WHERE at < ?", oldest)
 
     def latest(self) -> int:
         return self._db.value("SELECT max(seq) FROM events") or 0
@@ -80,6 +86,7 @@ class BusTables(Table):
     def send(self, channel: str, handoffs: Sequence[tuple[str, str, bytes]]) -> list[bytes | None]:
         taken = []
         with self._db.transaction():
+            self._expire()
             for id, inbox, message in handoffs:
                 taken.append(self._db.value("SELECT message FROM handoffs WHERE id = ?", id))
                 if not taken[-1]:
@@ -100,6 +107,15 @@ class BusTables(Table):
             *(holder, lease, time.time(), json.dumps(list(inboxes)), most),
         )
         return [Taken(*row[:4]) for row in sorted(rows, key=lambda row: row["seq"])]
+
+    def shortest_lease(self, inboxes: Sequence[str]) -> float:
+        """The seconds that it has left."""
+        ends = self._db.value(
+            "SELECT min(held_until) FROM json_each(?) CROSS JOIN handoffs INDEXED BY open_handoffs "
+            "ON inbox = value WHERE result IS NULL",
+            json.dumps(list(inboxes)),
+        )
+        return math.inf if ends is None else max(0.0, float(ends) - time.time())
 
     def renew(self, channel: str, id: str, holder: str, progress: float, message: bytes) -> bool:
         with self._db.transaction():

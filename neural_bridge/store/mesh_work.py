@@ -14,7 +14,7 @@ from neural_bridge.store.mesh_bus import KEEP_SECONDS
 ERRAND = "errand"
 """The workflow of an errand's job. It is never due, so the worker only ever stops it."""
 _NEVER = 1e18
-_VISITS = "SELECT key, handoff, granted, card, status, result FROM visits"
+_VISITS = "SELECT key, handoff, at, granted, card, status, answer FROM visits"
 
 
 class Sent(NamedTuple):
@@ -27,10 +27,11 @@ class Sent(NamedTuple):
 class Visit(NamedTuple):
     key: str
     handoff: str
+    at: float
     granted: int
     card: int | None
     status: str | None
-    result: str | None
+    answer: str | None
 
 
 class Step(NamedTuple):
@@ -92,6 +93,10 @@ class Visits(Table):
     def unsettled(self) -> list[Visit]:
         return [Visit(*row) for row in self._db.rows(f"{_VISITS} WHERE NOT settled")]
 
+    def status(self, key: str) -> str | None:
+        status: str | None = self._db.value("SELECT status FROM visits WHERE key = ?", key)
+        return status
+
     def awaits_answer(self, key: str) -> bool:
         return bool(self._db.value("SELECT 1 FROM visits WHERE key = ? AND status IS NULL", key))
 
@@ -109,10 +114,10 @@ class Visits(Table):
     def ask(self, key: str, card: int) -> None:
         self._db.run("UPDATE visits SET card = ? WHERE key = ?", card, key)
 
-    def answer(self, key: str, status: str, result: str) -> None:
+    def answer(self, key: str, status: str, text: str) -> None:
         """Only the first counts."""
-        sql = "UPDATE visits SET status = ?, result = ? WHERE key = ? AND status IS NULL"
-        self._db.run(sql, status, result, key)
+        sql = "UPDATE visits SET status = ?, answer = ? WHERE key = ? AND status IS NULL"
+        self._db.run(sql, status, text, key)
 
     def settle(self, key: str) -> None:
         self._db.run("UPDATE visits SET settled = 1 WHERE key = ?", key)
@@ -179,8 +184,11 @@ class Missions(Table):
         sql = "INSERT INTO mesh_outbox VALUES (NULL, ?, ?, ?)"
         self._db.run(sql, channel, json.dumps(event), secrets.token_hex(12))
 
-    def waiting(self) -> list[tuple[int, str, dict[str, Any], str]]:
-        rows = self._db.rows("SELECT * FROM mesh_outbox ORDER BY id LIMIT 100")
+    def last_posted(self) -> int:
+        return self._db.value("SELECT max(id) FROM mesh_outbox") or 0
+
+    def waiting(self, after: int) -> list[tuple[int, str, dict[str, Any], str]]:
+        rows = self._db.rows("SELECT * FROM mesh_outbox WHERE id > ? ORDER BY id LIMIT 100", after)
         return [(id, channel, json.loads(event), once) for id, channel, event, once in rows]
 
     def mark_sent(self, id: int) -> None:

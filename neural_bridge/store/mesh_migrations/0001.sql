@@ -38,8 +38,10 @@ CREATE TABLE events (
     seq INTEGER PRIMARY KEY AUTOINCREMENT,
     channel TEXT NOT NULL,
     message BLOB NOT NULL,
-    once TEXT UNIQUE
+    once TEXT UNIQUE,
+    at REAL NOT NULL
 );
+CREATE INDEX passing_events ON events (at) WHERE once IS NULL;
 
 CREATE TABLE entries (list TEXT NOT NULL, name TEXT NOT NULL, message BLOB NOT NULL, PRIMARY KEY (list, name));
 

@@ -18,7 +18,7 @@ CREATE TABLE visits (
     granted INTEGER NOT NULL DEFAULT 0,
     card INTEGER REFERENCES cards,  -- which asks whether a private answer may leave
     status TEXT,
-    result TEXT,
+    answer TEXT,
     settled INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX visits_by_time ON visits (at);

@@ -1,7 +1,7 @@
 """The mesh as a transport. Each handoff from another hub is a conversation, whose posts are its answer."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 from neural_bridge.actions.base import Services
@@ -63,6 +63,8 @@ async def linked(
     if mesh.in_use and store.marks.get(MIRRORED, -1) < 0:
         store.marks.set(MIRRORED, store.missions.newest_job())
 
+    drains: list[Callable[[], Awaitable[None]]] = []
+
     async def link() -> None:
         if not mesh.in_use:
             with Ear(services.home, Yielding()) as ear:
@@ -77,11 +79,15 @@ async def linked(
             return
         from neural_bridge.transports.mesh.link import Link
 
-        await Link(services, bridge, flows, health).run(enough, leaving, hosting=hosting)
+        made = Link(services, bridge, flows, health, enough)
+        drains.append(made.drain)
+        await made.run(leaving, hosting=hosting)
 
     task = asyncio.create_task(link())
     try:
         yield
+        for drain in drains:
+            await drain()
         leaving.set()
         if mesh.in_use and not mesh.down:
             # For the last answers and events. What does not get out stays in the store.

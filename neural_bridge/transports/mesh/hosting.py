@@ -12,19 +12,21 @@ from neural_bridge.errors import Fixable, Retryable
 from neural_bridge.markdown import as_id, printable
 from neural_bridge.mesh import executors
 from neural_bridge.mesh.bridge import runner
-from neural_bridge.mesh.models import AgentHandoff, Invocation, Status
+from neural_bridge.mesh.models import AgentHandoff, Invocation, Status, as_text
 from neural_bridge.mesh.registry import listings
 from neural_bridge.model import OUTSIDE, CardState, Conversation, Message
 from neural_bridge.transports.mesh import NAME
 from neural_bridge.transports.mesh.answers import answered, caller
 from neural_bridge.transports.mesh.line import Line, nap
 from neural_bridge.transports.mesh.offers import offer
-from neural_bridge.transports.mesh.sending import as_text
+from neural_bridge.transports.mesh.sending import GIVE_UP_SECONDS
 
 LEASE_SECONDS = 30.0
 # More waits in the stream, where a hub with less to do can have it.
 AT_ONCE = 4
 _RECALLED_CHARACTERS = 8_000
+_PASSED_ON = "passed on"
+"""The status of a visit that another hub has taken over. It is that hub's to end."""
 
 
 class Hosting:
@@ -44,7 +46,11 @@ class Hosting:
 
     def busy(self) -> bool:
         """Whether an answer is ready that the bus has yet to get."""
-        return any(answered(self._line, visit.key).status for visit in self._store.visits.unsettled())
+        return any(answered(self._line, key).status for key in self._doubts)
+
+    def runs(self) -> list[asyncio.Task[None]]:
+        """The capabilities that are running here."""
+        return list(self._running.values())
 
     def check(self, id: str) -> None:
         """That handoff may have been withdrawn, or finished elsewhere."""
@@ -84,6 +90,9 @@ class Hosting:
         store, budget = self._store, self._settings.turn_budget
         same = handoff.model_dump_json(include={"id", "timestamp", "target_agent", "task"})
         key = hashlib.sha256(same.encode()).hexdigest()[:32]
+        while store.visits.status(key) == _PASSED_ON:
+            # It has come back, and what was begun here was stopped.
+            key = hashlib.sha256(key.encode()).hexdigest()[:32]
         agent, text, refusal = "", "", ""
         try:
             agent, text = await self._turn_for(handoff)
@@ -141,6 +150,8 @@ class Hosting:
                 result = await self._bridge.run_for(handoff)
         except (Fixable, Retryable, OSError) as problem:
             status, result = "rejected", str(problem)
+        except Exception as error:  # noqa: BLE001 (or its lease would be kept for ever)
+            status, result = "rejected", self._line.bug(error)
         self._store.visits.answer(key, status, printable(result))
 
     def _attend(self, key: str, handoff: AgentHandoff) -> None:
@@ -159,12 +170,27 @@ class Hosting:
         budget = self._settings.turn_budget
         spent = min(budget, self._store.errands.spent(Conversation(NAME, key))) - (budget - visit.granted)
         status: Status = "completed" if visit.status == "completed" else "rejected"
-        await line.insist(lambda: self._bridge.end_handoff(handoff, status, visit.result, max(0, spent)))
+        if visit.status != _PASSED_ON:
+            await line.insist(lambda: self._bridge.end_handoff(handoff, status, visit.answer, max(0, spent)))
         self._store.visits.settle(key)
         del self._doubts[key]
 
+    async def _renewed(self, handoff: AgentHandoff) -> bool:
+        return await self._bridge.bus.renew(handoff.id, self._bridge.holder, 0, b"")
+
+    async def _fate(self, key: str, handoff: AgentHandoff) -> str:
+        """The status that ends a visit whose lease we have lost, or none if it may yet be ours again."""
+        if not (now := await self._bridge.get_handoff(handoff.id)):
+            # One that Redis has only lost is sent again.
+            return "rejected" * (self._store.visits.get(key).at < time.time() - GIVE_UP_SECONDS)
+        if now.ended:
+            return "rejected"
+        # No hub runs a capability a second time, so one that runs here may as well end.
+        taken = now.state.status == "accepted" and key not in self._running
+        return _PASSED_ON * (taken and not await self._renewed(handoff))
+
     async def _hold(self, key: str, handoff: AgentHandoff) -> None:
-        """Keep its lease. If it ends without us, stop working on it."""
+        """Keep its lease. If it ends without us, or another hub has it, stop working on it."""
         store, where, doubt, reported = self._store, Conversation(NAME, key), self._doubts[key][1], -1
         while True:
             doubt.clear()
@@ -174,8 +200,8 @@ class Hosting:
                 if progress > reported:
                     ours, reported = await self._bridge.report_progress(handoff, progress), progress
                 else:
-                    ours = await self._bridge.bus.renew(handoff.id, self._bridge.holder, 0, b"")
-                if not ours and (now := await self._bridge.get_handoff(handoff.id)) and now.ended:
+                    ours = await self._renewed(handoff)
+                if not ours and (status := await self._fate(key, handoff)):
                     break
             await nap(doubt, LEASE_SECONDS / 3)
         if running := self._running.get(key):
@@ -185,5 +211,5 @@ class Hosting:
             for card in store.cards.having(CardState.WAITING):
                 if card.job in jobs or card.id == store.visits.get(key).card:
                     approvals.withdraw(store, card.id, "The other hub no longer waits for this.")
-            store.visits.answer(key, "rejected", "It was withdrawn.")
+            store.visits.answer(key, status, "It was withdrawn.")
         self._line.wake()

@@ -33,6 +33,7 @@ class Line:
         self.bridge = bridge
         self.health = health
         self.wake = flows.wake
+        self.look_again = flows.look_again
         self._flows = flows
         self._reported = False
         self._tasks: set[asyncio.Task[None]] = set()
@@ -50,11 +51,13 @@ class Line:
     def _ended(self, task: asyncio.Task[None]) -> None:
         self._tasks.remove(task)
         if not task.cancelled() and (error := task.exception()):
-            self._bug(error)
+            self.bug(error)
 
-    def _bug(self, error: BaseException) -> None:
+    def bug(self, error: BaseException) -> str:
+        """Record it, and return what to tell whoever waits."""
         log.error("The mesh link hit a bug", exc_info=error)
         self.health.task(TASK, repr(error))
+        return "Neural Bridge hit a bug: outcome unknown. The details are in that hub's logs/ folder."
 
     async def end_all(self) -> None:
         while self._tasks:
@@ -83,7 +86,7 @@ class Line:
                 self.report(str(error))
                 self.health.alert(str(error))
             except Exception as error:  # noqa: BLE001 (chat must go on)
-                self._bug(error)
+                self.bug(error)
                 await asyncio.sleep(60)
             pause = min(pause * 2, LONGEST_PAUSE)
             await asyncio.sleep(pause * random.uniform(0.5, 1))

@@ -14,45 +14,67 @@ from neural_bridge.transports.mesh import TASK
 from neural_bridge.transports.mesh.hosting import Hosting
 from neural_bridge.transports.mesh.line import LONGEST_PAUSE, Line
 from neural_bridge.transports.mesh.mirror import Mirror
-from neural_bridge.transports.mesh.offers import offer
+from neural_bridge.transports.mesh.offers import offer, retract
 from neural_bridge.transports.mesh.sending import Sending
 
 HEARTBEAT_SECONDS = 60
+_DAEMONS_MESH = "mesh.daemon"
 
 
 class Link:
-    def __init__(self, services: Services, bridge: AsyncNeuralBridge, flows: Flows, health: Health) -> None:
+    def __init__(
+        self,
+        services: Services,
+        bridge: AsyncNeuralBridge,
+        flows: Flows,
+        health: Health,
+        enough: asyncio.Event,
+    ) -> None:
         self._line = line = Line(services, bridge, flows, health)
+        self._enough = enough
         self._mirror = Mirror(services.store, bridge)
         self._sending = Sending(line)
         self._hosting = Hosting(line)
         self._unpublished = asyncio.Event()
 
-    async def run(self, enough: asyncio.Event, leaving: asyncio.Event, *, hosting: bool) -> None:
+    async def run(self, leaving: asyncio.Event, *, hosting: bool) -> None:
         """Until `leaving`, and then until what is ready has gone out. Only a daemon is `hosting`."""
-        line, trusts = self._line, self._line.bridge.wire.trusts
+        line, trusts, mesh = self._line, self._line.bridge.wire.trusts, self._line.bridge.file.mesh
         line.health.advise(TASK, "" if trusts else NO_KEY)
+        if hosting:
+            line.store.marks.set(_DAEMONS_MESH, mesh)
         try:
+            if line.store.marks.get(_DAEMONS_MESH, mesh) != mesh:
+                # A shell without the daemon's REDIS_URL would put the daemon's work on the wrong bus.
+                self._sending.leave_the_earlier()
+                self._mirror.leave_the_earlier()
+            elif trusts:
+                self._hosting.resume()
             line.start(line.insist(lambda: self._listen(hosting and trusts)))
             line.start(line.insist(self._keep_looking))
             line.start(line.insist(self._keep_publishing))
             if trusts:
-                self._hosting.resume()
                 # With no daemon, a terminal still runs what its own agents ask of this hub.
                 taking = line.start(line.insist(lambda: self._hosting.take(hosting, self._sending.asks_us)))
-                await enough.wait()
+                await self._enough.wait()
                 taking.cancel()
             await leaving.wait()
+            # The worker has gone, and with it all word of changes.
+            line.look_again()
             self._look()
-            while not line.services.mesh.down and (
-                line.store.missions.waiting() or self._sending.busy() or self._hosting.busy()
-            ):
+            parts = (self._mirror, self._sending, self._hosting)
+            while not line.services.mesh.down and any(part.busy() for part in parts):
                 await asyncio.sleep(0.01)
         finally:
             await line.end_all()
 
+    async def drain(self) -> None:
+        """Let the capabilities that are running here end, as turns may."""
+        if runs := self._sending.runs() + self._hosting.runs():
+            await asyncio.wait(runs)
+
     def _look(self) -> None:
-        self._sending.look()
+        self._sending.look(draining=self._enough.is_set())
         self._mirror.look()
         self._unpublished.set()
 
@@ -97,6 +119,11 @@ class Link:
             await subscription.close()
 
     def _discover(self, id: str | None, hosting: bool) -> None:
-        for found in listings(self._line.bridge.file, id) if hosting else ():
+        if not hosting:
+            return
+        known = listings(self._line.bridge.file, id)
+        if id and not known:
+            retract(self._line, id, "It has been removed.")
+        for found in known:
             if found.capability.source_instance != self._line.bridge.instance:
                 offer(self._line, found)

@@ -16,6 +16,14 @@ class Mirror:
         self._store = store
         self._missions = store.missions
         self._bridge = bridge
+        self._after = 0
+
+    def leave_the_earlier(self) -> None:
+        self.look()
+        self._after = self._missions.last_posted()
+
+    def busy(self) -> bool:
+        return bool(self._missions.waiting(self._after))
 
     def look(self) -> None:
         """Put what has happened since the last look in the outbox."""
@@ -29,7 +37,7 @@ class Mirror:
                 self._update(mission, added.get(mission, set()))
 
     async def publish(self) -> None:
-        while waiting := self._missions.waiting():
+        while waiting := self._missions.waiting(self._after):
             for id, channel, event, once in waiting:
                 await self._bridge.announce(channel, event, once)
                 self._missions.mark_sent(id)

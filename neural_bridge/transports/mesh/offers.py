@@ -9,21 +9,18 @@ from neural_bridge.transports.mesh.line import Line
 
 # So that joining a large mesh does not bury the phone. The rest ask when they are first used.
 _MOST_CARDS = 5
+_ASKED, _CARD = "mesh.offered.", "mesh.card."
 
 
 def offer(line: Line, found: Listing) -> None:
     """Once for each content hash."""
     store, one = line.store, found.capability
-    asked, card_mark = f"mesh.offered.{one.id}", f"mesh.card.{one.id}"
-    if (
-        found.standing not in ("new", "changed")
-        or not one.kind
-        or store.marks.get(asked, "") == one.content_hash
-    ):
+    if store.marks.get(_ASKED + one.id, "") == one.content_hash:
         return
     with store.transaction():
-        approvals.withdraw(store, store.marks.get(card_mark, 0), "It has changed since.")
-        if len(store.cards.having(CardState.WAITING)) < _MOST_CARDS:
+        retract(line, one.id, "It has changed since.")
+        wanted = found.standing in ("new", "changed") and one.kind and found.fits_a_card
+        if wanted and len(store.cards.having(CardState.WAITING)) < _MOST_CARDS:
             request = ApproveCapability(
                 action="approve_capability",
                 capability=one.id,
@@ -31,6 +28,16 @@ def offer(line: Line, found: Listing) -> None:
                 in_full=found.in_full(),
             )
             question = f"May this hub run the {found.standing} capability {literal(one.id)}?"
-            store.marks.set(card_mark, approvals.offer(store, TO_OWNER, question, [request], OUTSIDE).id)
-            store.marks.set(asked, one.content_hash)
-    line.wake()
+            store.marks.set(_CARD + one.id, approvals.offer(store, TO_OWNER, question, [request], OUTSIDE).id)
+            store.marks.set(_ASKED + one.id, one.content_hash)
+            line.wake()
+
+
+def retract(line: Line, id: str, why: str) -> None:
+    """Its card, if that still waits."""
+    store = line.store
+    if (card := store.cards.get(store.marks.get(_CARD + id, 0))) and card.state is CardState.WAITING:
+        with store.transaction():
+            approvals.withdraw(store, card.id, why)
+            store.marks.set(_ASKED + id, "")
+        line.wake()

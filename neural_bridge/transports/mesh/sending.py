@@ -3,31 +3,25 @@
 import asyncio
 import json
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from neural_bridge.core import errands
 from neural_bridge.errors import Fixable, Retryable
 from neural_bridge.mesh import executors
 from neural_bridge.mesh.bridge import RUN_SECONDS, approval_of, runner
-from neural_bridge.mesh.models import AgentHandoff, Invocation
+from neural_bridge.mesh.models import AgentHandoff, Invocation, as_text
 from neural_bridge.mesh.patterns import note_use
 from neural_bridge.model import Job, JobState, PostKind
 from neural_bridge.store.mesh_work import Sent
+from neural_bridge.transports.mesh import NAME
 from neural_bridge.transports.mesh.line import Line
 
 GIVE_UP_SECONDS = 86_400
 # It is sent again this often, which changes nothing unless Redis has lost it.
-_RESEND_SECONDS = 60
-
-
-def as_text(result: object) -> str:
-    return (
-        result
-        if isinstance(result, str)
-        else ""
-        if result is None
-        else json.dumps(result, ensure_ascii=False)
-    )
+RESEND_SECONDS = 60
+_UNREACHABLE = "⏳ The mesh cannot be reached. This goes out when it is back."
+_UNTAKEN = "⏳ No hub has taken this yet. It waits for up to a day, and /stop withdraws it."
 
 
 class Sending:
@@ -37,26 +31,44 @@ class Sending:
         self._budget = line.services.settings.turn_budget
         self._running: dict[int, asyncio.Task[None]] = {}
         self._ending: set[int] = set()
+        self._here: set[asyncio.Task[None]] = set()
+        self._not_ours: set[int] = set()
+
+    def leave_the_earlier(self) -> None:
+        self._not_ours = {sent.job for sent in self._store.errands.unsettled()}
+
+    def _unsettled(self) -> list[Sent]:
+        return [sent for sent in self._store.errands.unsettled() if sent.job not in self._not_ours]
+
+    def runs(self) -> list[asyncio.Task[None]]:
+        """The capabilities that are running here."""
+        return list(self._here)
 
     def asks_us(self) -> bool:
         ours = runner(self._line.bridge.instance)
-        return any(_handoff(sent).target_agent == ours for sent in self._store.errands.unsettled())
+        return any(_handoff(sent).target_agent == ours for sent in self._unsettled())
 
     def busy(self) -> bool:
         """Whether one has ended, and the bus has yet to hear of it."""
         return bool(self._ending)
 
-    def look(self) -> None:
-        for sent in self._store.errands.unsettled():
+    def look(self, *, draining: bool) -> None:
+        for sent in self._unsettled():
             job = self._store.jobs.get(sent.job)
             if job.state is JobState.DONE and job.id not in self._ending:
                 self._ending.add(job.id)
                 self._line.start(self._settle(sent, self._running.pop(job.id, None)))
             elif job.state is not JobState.DONE and job.id not in self._running:
-                fresh = sent.granted is None
+                fresh, handoff = sent.granted is None, _handoff(sent)
+                if draining and not handoff.target_agent:
+                    # Left for the next start, since a run that is cut short is never repeated.
+                    continue
                 if fresh:
-                    sent = sent._replace(granted=self._grant(job, _handoff(sent)))
-                self._running[job.id] = self._line.start(self._see_through(job, sent, fresh))
+                    sent = sent._replace(granted=self._grant(job, handoff))
+                task = self._running[job.id] = self._line.start(self._see_through(job, sent, fresh))
+                if not handoff.target_agent:
+                    self._here.add(task)
+                    task.add_done_callback(self._here.discard)
 
     def _grant(self, job: Job, handoff: AgentHandoff) -> int:
         """Its share of what is left of the budget is set aside, so that two hubs cannot both spend it."""
@@ -70,10 +82,10 @@ class Sending:
 
     async def _see_through(self, job: Job, sent: Sent, fresh: bool) -> None:
         handoff, store, spent = _handoff(sent), self._store, 0
-        await store.sync()
         try:
+            await store.sync()
             if handoff.target_agent:
-                ended = await self._ask(job, handoff, sent.at + GIVE_UP_SECONDS, told=not fresh)
+                ended = await self._ask(job, handoff, sent.at + GIVE_UP_SECONDS, sent=not fresh)
                 ok, text, spent = (
                     ended.state.status == "completed",
                     as_text(ended.state.result),
@@ -83,6 +95,8 @@ class Sending:
                 ok, text = True, await self._run_here(handoff, fresh)
         except (Fixable, OSError) as problem:
             ok, text = False, str(problem)
+        except Exception as error:  # noqa: BLE001 (or its job would wait for ever)
+            ok, text = False, self._line.bug(error)
         with store.transaction():
             if store.jobs.get(job.id).stopping:
                 return
@@ -107,27 +121,35 @@ class Sending:
             found.capability, asked.parameters, approval, bridge.home.root, RUN_SECONDS
         )
 
-    async def _ask(self, job: Job, handoff: AgentHandoff, deadline: float, *, told: bool) -> AgentHandoff:
+    async def _ask(self, job: Job, handoff: AgentHandoff, deadline: float, *, sent: bool) -> AgentHandoff:
         line = self._line
         line.bridge.need_key()
         while True:
             try:
                 await line.bridge.handoff_task(handoff)
-                told = True
-                wait = max(0, min(_RESEND_SECONDS, deadline - time.time()))
-                return await line.bridge.wait_for_handoff(handoff, wait)
-            except TimeoutError:
-                pass
+                sent = True
+                with suppress(TimeoutError):
+                    wait = max(0, min(RESEND_SECONDS, deadline - time.time()))
+                    return await line.bridge.wait_for_handoff(handoff, wait)
+                stored = await line.bridge.bus.handoff(handoff.id)
+                if stored and not stored.accepted and time.time() < deadline:
+                    self._explain_wait(job, _UNTAKEN)
             except Retryable as error:
                 line.report(str(error))
-                if not told:
-                    told = True
-                    words = "⏳ The mesh cannot be reached. This goes out when it is back."
-                    self._store.outbox.add(job, PostKind.NOTICE, words)
-                    line.wake()
+                if not sent:
+                    self._explain_wait(job, _UNREACHABLE)
                 await asyncio.sleep(1)
             if time.time() >= deadline:
                 raise Fixable("No hub answered within a day, so it is withdrawn.")
+
+    def _explain_wait(self, job: Job, words: str) -> None:
+        """Once, and not in a visit, whose posts become its answer."""
+        outbox = self._store.outbox
+        if job.conversation.transport != NAME and all(
+            post.text != words for post in outbox.of_jobs([job.id])
+        ):
+            outbox.add(job, PostKind.NOTICE, words)
+            self._line.wake()
 
     async def _settle(self, sent: Sent, running: asyncio.Task[None] | None) -> None:
         """Withdraw what was stopped or given up. To one that has ended, this does nothing."""
