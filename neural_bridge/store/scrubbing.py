@@ -10,7 +10,7 @@ from neural_bridge.model import Labels
 from neural_bridge.store.database import Database, labels_of
 
 FORGOTTEN = "[forgotten]"
-_Lines = Callable[[str], list[str]]
+Lines = Callable[[str], list[str]]
 _TEXTS = {
     "messages": ("text",),
     "outbox": ("text", "progress"),
@@ -22,8 +22,11 @@ _TEXTS = {
     "entries": ("text",),
     "proposals": ("slug", "summary", "evidence", "article"),
     "schedules": ("text",),
+    "errands": ("handoff",),
+    "visits": ("answer",),
 }
-_JSON = ("request", "result", "evidence")
+_JSON = ("request", "result", "evidence", "handoff")
+_NAMES = ("action", "sourceAgent", "targetAgent")
 # What would go on with a hole in it is ended instead.
 _ENDINGS = {
     "actions": (
@@ -37,11 +40,12 @@ _ENDINGS = {
         "(SELECT iif(workflow = '', parent, id) FROM jobs "
         "WHERE id = (SELECT job FROM steps WHERE rowid = ?))",
     ),
+    "errands": ("UPDATE jobs SET stopping = 1 WHERE state != 'done' AND id = ?",),
     **{table: (f"DELETE FROM {table} WHERE rowid = ?",) for table in ("grants", "proposals", "schedules")},
 }
 
 
-def find(path: Path, lines_in: _Lines) -> Iterator[tuple[str, str, Labels]]:
+def find(path: Path, lines_in: Lines) -> Iterator[tuple[str, str, Labels]]:
     """Each line, with where it is and its labels. Cards and posts only repeat these."""
     queries = {
         "the store": "SELECT text, labels FROM messages m WHERE NOT EXISTS "
@@ -55,7 +59,7 @@ def find(path: Path, lines_in: _Lines) -> Iterator[tuple[str, str, Labels]]:
                 yield from ((line, where, labels_of(row)) for line in lines_in(row["text"]))
 
 
-def scrub(path: Path, lines_in: _Lines) -> None:
+def scrub(path: Path, lines_in: Lines) -> None:
     with closing(Database(path)) as database:
         found = [
             (table, column, row[0])
@@ -76,19 +80,19 @@ def scrub(path: Path, lines_in: _Lines) -> None:
         database.value("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
-def _without(text: str, column: str, lines_in: _Lines) -> str | None:
+def cut(value: Any, lines_in: Lines) -> Any:
+    if isinstance(value, dict):
+        return {key: inner if key in _NAMES else cut(inner, lines_in) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [cut(inner, lines_in) for inner in value]
+    if isinstance(value, str) and (doomed := set(lines_in(value))):
+        return "\n".join(FORGOTTEN if line in doomed else line for line in value.split("\n"))
+    return value
+
+
+def _without(text: str, column: str, lines_in: Lines) -> str | None:
     """None if it holds nothing to forget."""
-
-    def cut(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: inner if key == "action" else cut(inner) for key, inner in value.items()}
-        if isinstance(value, list):
-            return list(map(cut, value))
-        if isinstance(value, str) and (doomed := set(lines_in(value))):
-            return "\n".join(FORGOTTEN if line in doomed else line for line in value.split("\n"))
-        return value
-
     before = json.loads(text) if column in _JSON else text
-    if (after := cut(before)) == before:
+    if (after := cut(before, lines_in)) == before:
         return None
     return json.dumps(after, ensure_ascii=False) if column in _JSON else str(after)
