@@ -16,7 +16,7 @@ from neural_bridge.memory.capture import Capture
 from neural_bridge.memory.recall import Recall
 from neural_bridge.memory.wiki import Wiki
 from neural_bridge.model import CLEAN, OUTSIDE, PRIVATE, Engine, Labels
-from neural_bridge.store import Store, scrubbing
+from neural_bridge.store import Store, mesh_scrubbing, scrubbing
 
 _MOST_WORDS = 100
 
@@ -83,6 +83,7 @@ class Forgetting:
         def find() -> list[Match]:
             found = [match for path in self._files() for match in self._matches_in(path, words)]
             found += [Match(*each) for each in scrubbing.find(self._home.database, words.lines_in)]
+            found += [Match(*each) for each in mesh_scrubbing.find(self._home.root, words.lines_in)]
             return list({match.line.strip(): match for match in reversed(found)}.values())[::-1]
 
         return await asyncio.to_thread(find)
@@ -96,6 +97,7 @@ class Forgetting:
                 await asyncio.to_thread(self._cut_from_files, words)
                 await self._recall.purge()
                 await self._erase_transcripts(words)
+                await asyncio.to_thread(mesh_scrubbing.scrub, self._home.root, words.lines_in)
                 await asyncio.to_thread(scrubbing.scrub, self._home.database, words.lines_in)
             # A turn may have begun meanwhile.
             await self._erase_transcripts(words)
