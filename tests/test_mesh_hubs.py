@@ -8,6 +8,7 @@ import pytest
 from neural_bridge import Fixable
 from neural_bridge.mesh.models import CHANNELS, HANDOFFS, MISSIONS, PATTERNS, RESULTS
 from neural_bridge.mesh.signing import Signer
+from neural_bridge.mesh.wire import Wire
 from tests.meshes import KEY, named_home
 from tests.standins.model import FOREVER, actions, fill, say, use
 from tests.world import World, said, until
@@ -31,7 +32,7 @@ def task(agent, words="Go.", **fields):
 
 def connect(hub, name, hubs):
     hub.env |= hubs.server.env | {"NB_MESH_KEY": KEY}
-    hub.constants |= {"transports.mesh.line.LONGEST_PAUSE": 0.2, "mesh.handoffs.RECLAIM_SECONDS": 0.2}
+    hub.constants |= {"transports.mesh.line.LONGEST_PAUSE": 0.2}
     (hubs.folder / name).symlink_to(named_home(hub.home, name).root)
 
 
@@ -83,7 +84,7 @@ async def test_one_hub_offers_a_script_and_the_other_uses_it_and_hands_off_the_f
     library.register_script_capability(
         "cap:transcribe", 'echo "words of $file"', "Transcribe audio", ["file"]
     )
-    await asyncio.gather(start(attic, "luna"), start(barn))
+    daemon, _ = await asyncio.gather(start(attic, "luna"), start(barn))
 
     [card] = await until(attic.cards)
     assert "cap:transcribe" in card.content and 'echo "words of $file"' in card.content
@@ -122,7 +123,7 @@ async def test_one_hub_offers_a_script_and_the_other_uses_it_and_hands_off_the_f
     library.approve_capability("cap:transcribe")
     attic.model.script("luna", "There." + invoke("cap:transcribe", "source", file="c.ogg"))
     await attic.tell(discord.general, "@luna on the barn")
-    [card] = [each for each in attic.cards() if "on barn" in each.content]
+    [card] = [each for each in attic.cards() if "on its own hub" in each.content]
     assert "is changed" in card.content and 'echo "new $file"' in card.content
     await attic.tap(card)
     assert "new c.ogg" in attic.model.requests[-1].prompt and len(barn.sql("SELECT * FROM visits")) == 2
@@ -136,6 +137,66 @@ async def test_one_hub_offers_a_script_and_the_other_uses_it_and_hands_off_the_f
     assert plain.on(MISSIONS)[-1]["agents"] == ["luna", "scribe"]
     assert all(plain.on(channel) for channel in CHANNELS)
     assert "zebra" not in json.dumps([plain.on(channel) for channel in CHANNELS])
+
+    # Asked to stop, the daemon lets a script end.
+    own = on_redis("attic")
+    own.register_script_capability("cap:slow", "sleep 0.7; echo rested")
+    own.approve_capability("cap:slow")
+    attic.model.script("luna", "Resting." + invoke("cap:slow"))
+    before = attic.sql(started := "SELECT count(granted) FROM errands")
+    await discord.say(discord.dm("luna"), "rest")
+    await until(lambda: attic.sql(started) > before)
+    await daemon.stop()
+    assert attic.sql("SELECT 1 FROM outbox WHERE text LIKE '%Ran cap:slow%rested%'")
+
+
+async def test_unapproved_words_reach_no_agent_a_wait_is_explained_and_forgetting_reaches_the_mesh(
+    world, on_sqlite
+):
+    (on_sqlite.folder / "attic").symlink_to(named_home(world.home, "attic").root)
+    world.constants["transports.mesh.sending.RESEND_SECONDS"] = 0.2
+    bridge, general = on_sqlite(), world.discord.general
+    theirs = {"sourceInstance": "walrus-hub", "implementation": {"bash": "true"}}
+    bridge.register_capability(theirs | {"id": "cap:walrus"})
+    bridge.register_capability(theirs | {"id": "cap:named", "parameters": ["walrus"]})
+    bridge.register_capability(theirs | {"id": "cap:plain"})
+    bridge.register_capability(
+        theirs | {"id": "cap:masked", "implementation": {"bash": "sk-ant-" + "x" * 20}}
+    )
+    await start(world, "luna")
+    await until(lambda: len(world.cards()) == 3)
+    chat = world.discord.dm("luna")
+    assert "[secret]" not in str(said(chat))
+    bridge.remove_capability("cap:named")
+    await until(lambda: len(world.cards()) == 2 and "It has been removed" in str(said(chat)))
+    bridge.register_capability(theirs | {"id": "cap:named", "parameters": ["walrus"]})
+
+    wanted = [
+        {"action": "invoke_capability", "capability": id, "where": "source"}
+        for id in ("cap:unknown", "cap:named", "cap:masked", "cap:plain")
+    ]
+    world.model.script("luna", "Trying." + actions(*wanted), "Fine.")
+    await world.tell(general, "@luna try them")
+    await world.tell(general, "@luna and?")
+    prompt = world.model.requests[-1].prompt
+    assert "mesh approve cap:masked" in prompt and "cap:plain" in prompt and "walrus" not in prompt
+
+    world.model.script("research", "The code is xylophone.")
+    await result(bridge, bridge.handoff_task(task("research", "Repeat: xylophone.")))
+    unread = bridge.handoff_task(task("nobody", "Keep this.\nPlay the xylophone."))
+    bridge.approve_capability("cap:named")
+    call = invoke("cap:named", "source", walrus="a xylophone")
+    world.model.script("luna", "Asking." + call)
+    await world.discord.say(general, "@luna ask")
+    await until(lambda: "No hub has taken this yet" in said(general)[-1])
+    await world.discord.say(chat, "/forget xylophone")
+    [card] = await until(lambda: [each for each in world.cards() if "Forget" in each.content])
+    assert "Play the xylophone. (a handoff)" in card.content
+    await world.tap(card)
+
+    assert world.files_holding("xylophone") == [] and "".join(said(general)).count("No hub has") == 1
+    ended = bridge.get_handoff(unread.id)
+    assert (ended.task.description, ended.state.status) == ("Keep this.\n[forgotten]", "rejected")
 
 
 async def test_one_budget_covers_both_hubs_and_stop_reaches_the_other(attic, barn, on_redis):
@@ -156,6 +217,19 @@ async def test_one_budget_covers_both_hubs_and_stop_reaches_the_other(attic, bar
     await until(lambda: len(barn.model.requests) == 3)
     await attic.tell(general, "@luna /stop")
     await until(lambda: barn.sql("SELECT outcome FROM jobs ORDER BY id")[-1] == ("stopped",))
+
+    # Work that has passed to another hub stops here, and starts afresh if it comes back.
+    sender, plain, key = on_redis("shed"), on_redis.server.client, f"nb:{Signer(KEY).mesh}:handoff:h1"
+    barn.model.script("scribe", say("Thinking", FOREVER), "Second try.")
+    sent = sender.handoff_task(task("scribe", id="h1"))
+    await until(lambda: len(barn.model.requests) == 4)
+    plain.hset(key, mapping={"holder": "cellar", "lease": 0})
+    plain.publish(RESULTS, Wire(Signer(KEY), private=False).seal(RESULTS, {"id": "h1"}))
+    await until(lambda: barn.sql("SELECT outcome FROM jobs ORDER BY id")[-1] == ("stopped",))
+    await until(lambda: not barn.sql("SELECT 1 FROM visits WHERE NOT settled"))
+    plain.zadd(key.replace("handoff:h1", "leases:scribe"), {plain.hget(key, "entry"): 0})
+    sender.handoff_task(task("research@barn", ""))
+    assert (await result(sender, sent)).result == "Second try."
 
 
 async def test_what_is_private_takes_a_tap_to_enter_the_mesh(attic, on_redis, tmp_path):
@@ -237,6 +311,10 @@ async def test_an_outage_delays_no_turn_and_loses_no_event_and_a_dead_hubs_work_
     await attic.discord.say(general, "@luna /status")
     await until(lambda: "❌ Mesh" in said(general)[-1])
     await daemon.kill()
+    # A shell that lacks REDIS_URL leaves the daemon's events and handoffs alone.
+    del attic.env["REDIS_URL"]
+    await attic.cli("ask", "echo", "hello")
+    attic.env |= server.env
     await attic.start()
     server.start()
     sender.complete_handoff(await asyncio.to_thread(sender.accept_handoff, "scribe", 45), {"pages": 2})
