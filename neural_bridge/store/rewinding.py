@@ -25,7 +25,7 @@ _ENDINGS = (
     f"receipt = '{_WHY}' WHERE ok IS NULL AND job NOT IN (SELECT job FROM cards WHERE state = 'waiting')",
     "UPDATE outbox SET final = 1, delivered = 1, printed = 1 WHERE NOT (delivered AND printed)",
     "UPDATE errands SET settled = 1, handoff = ''",
-    f"UPDATE visits SET status = 'rejected', result = '{_WHY}' WHERE status IS NULL",
+    f"UPDATE visits SET status = 'rejected', answer = '{_WHY}' WHERE status IS NULL",
     "UPDATE transcripts SET session = NULL",
     # Discord's history is then read from the next start on, as in a new home.
     "DELETE FROM marks WHERE key = 'discord.beginning' OR key LIKE 'discord.read.%' "
