@@ -14,7 +14,11 @@ def promote(request):
 def write_up(request):
     given = request.given
     title = given["slug"].replace("-", " ").capitalize()
-    return fill(title=title, body=" ".join(given["quotes"]), related=given["known_concepts"][:2])
+    return fill(
+        title=title,
+        body=" ".join(each["quote"] for each in given["quotes"]),
+        related=given["known_concepts"][:2],
+    )
 
 
 def keep_everything(request):

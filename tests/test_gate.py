@@ -107,6 +107,28 @@ async def test_refusals_keep_their_reasons_and_a_revision_keeps_its_history(worl
     assert (linted.code, len(linted.out.splitlines())) == (1, 2)
 
 
+async def test_an_old_card_overwrites_nothing_and_a_revision_keeps_the_pages_origin(world):
+    agree_to_everything(world)
+    await world.start("luna")
+    dm, page = world.discord.dm("luna"), world.home / "knowledge/concepts/about-backups.md"
+    await world.tell(dm, "weekly is enough for backups")
+    for command in ("/flush", "/compile"):
+        await world.tell(dm, command)
+    page.parent.mkdir()
+    page.write_text("# Backups\n\nMy own words.\n")
+
+    assert "has changed since" in (await world.cli("review", "--approve", "1")).out
+    await world.tell(dm, "/compile")
+    assert "My own words." in world.model.asked("write")[-1].given["earlier_article"]
+    await world.cli("review", "--approve", "3")
+    await propose(world, concept("about-backups", "Backups go to the attic"))
+    await world.tell(dm, "/compile")
+
+    front = front_matter(page)
+    assert "attic" in page.read_text()
+    assert (front["audience"], front["approved_by"], len(front["sources"])) == ("private", "card 3", 2)
+
+
 @pytest.mark.parametrize(
     ("text", "hides"),
     [
@@ -120,7 +142,7 @@ async def test_refusals_keep_their_reasons_and_a_revision_keeps_its_history(worl
     ],
 )
 def test_code_refuses_what_a_reader_would_not_see(text, hides):
-    ruling = checks.by_code("a-slug", text, [("quote", "a\nquote")])
+    ruling = checks.by_code("a-slug", text, [checks.Evidence("quote", "a\nquote")])
     assert (ruling.checks if ruling else ()) == ("adversarial_source",) * hides
 
 

@@ -62,11 +62,8 @@ def test_every_command_and_flag_is_described():
     for words, command in leaves(COMMAND):
         assert re.search(rf"`(neural-bridge )?{words[0]}\b", page("usage")), words
         assert re.search(rf"[` |]{words[-1]}\b", MANUAL), words
-        assert [
-            flag
-            for flag in flags(command)
-            if flag.replace("--no-", "--") not in MANUAL and flag not in MANUAL
-        ] == []
+        spellings = ([*each.opts, *each.secondary_opts] for each in command.params if each.opts[0][0] == "-")
+        assert [each for each in spellings if not any(flag in MANUAL for flag in each)] == []
     assert [name for name in MENU if f"`/{name}" not in page("usage")] == []
     assert [name for name in actions.ACTIONS if f"`{name}`" not in page("usage")] == []
     assert [name for name in (*LOOKUPS, *AGENTS) if f"`{name}`" not in page("agents")] == []
@@ -83,7 +80,8 @@ def test_every_command_line_in_it_exists():
             command = command.commands[words.pop(0)]
         assert {word for word in words if word.startswith("--")} <= flags(command), line
     typed = set(re.findall(r"`/([a-z-]+)[` ]", MANUAL))
-    assert typed - set(COMMANDS) <= {"attach", "quit", "newbot", "setprivacy", "tmp"}
+    # The terminal's own, BotFather's, Claude Code's and a folder.
+    assert typed - set(COMMANDS) <= {"attach", "quit", "newbot", "setprivacy", "mcp", "clear", "tmp"}
 
 
 def test_the_config_reference_has_every_key_with_its_default():

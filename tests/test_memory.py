@@ -1,5 +1,6 @@
 """What the owner says once, the team knows, and nothing else becomes the team's by itself."""
 
+import asyncio
 import json
 import random
 
@@ -11,7 +12,7 @@ from neural_bridge.memory.standing import MAX_CHARACTERS
 from neural_bridge.model import CLEAN, OUTSIDE, PRIVATE
 from tests.memory import agree_to_everything, front_matter, recalled
 from tests.standins.honcho import Honcho
-from tests.standins.model import fill, search_results, use
+from tests.standins.model import actions, fill, say, search_results, use
 from tests.world import said, until
 
 FACT = "the staging database moves to Postgres on port 6543"
@@ -179,7 +180,7 @@ async def test_forgetting_shows_what_matches_and_then_leaves_it_nowhere(world):
     model.script("luna", "The code is Xylophone, then.\nI will not tell.")
     await world.start("luna")
     await world.tell(general, "@luna the boiler is serviced in March\nthe alarm code is xylophone")
-    await world.tell(general, "@social xylophones are loud in autumn")
+    await world.tell(general, "@social xylophonists are loud in autumn")
     await world.tell(general, "/flush")
     await world.tell(general, "/compile")
     await world.tell(discord.dm("luna"), "privately, I dislike autumn")
@@ -190,7 +191,7 @@ async def test_forgetting_shows_what_matches_and_then_leaves_it_nowhere(world):
     await world.tell(general, "/forget XYLOPHONE")
     [card] = world.cards()
     shown = card.content + "".join(data.decode() for each in general.messages for data in each.files.values())
-    assert "the alarm code is xylophone" in shown and "xylophones are loud" not in shown
+    assert "the alarm code is xylophone" in shown and "xylophonists are loud" not in shown
     await world.tap(card)
 
     assert any("Ask in a direct message" in text for text in said(general)) and "dislike" not in str(
@@ -201,8 +202,43 @@ async def test_forgetting_shows_what_matches_and_then_leaves_it_nowhere(world):
         assert world.files_holding(text) == []
     await world.tell(general, "@luna what is the alarm code, and when is the boiler serviced?")
     sent = json.dumps(model.requests[-1].body)
-    assert "boiler is serviced in March" in sent and "xylophones are loud" in sent
+    assert "boiler is serviced in March" in sent and "xylophonists are loud" in sent
     assert "code is xylophone" not in sent.lower()
+
+
+async def test_forgetting_reaches_the_flushs_rewording_and_ends_only_what_its_card_showed(world):
+    general, model = world.discord.general, world.model
+    reminder = {"action": "remind", "text": "I live at 12 Elm Street", "cron": "0 9 29 2 *"}
+    model.script("luna", "Will do." + actions(reminder))
+    model.script("flush", fill(notes=[{"text": "The owner lives at 12 Elm Street.", "quote": "12 Elm"}]))
+    await world.start("luna")
+    for text in ("@luna I live at 12 Elm Street", "/flush", "/forget I live at 12 Elm Street"):
+        await world.tell(general, text)
+    await world.tell(general, "Elm Street 12 is where we will live until June")
+
+    await world.tap(world.cards()[0])
+    assert "More lines hold those words now" in said(general)[-1] and world.files_holding("until June")
+    await world.tell(general, "/forget I live at 12 Elm Street")
+    [card] = world.cards()
+    assert "schedule 1, which will be cancelled" in card.content and "The owner lives" in card.content
+    await world.tap(card)
+
+    assert world.files_holding("Elm Street") == [] and world.sql("SELECT * FROM schedules") == []
+
+
+async def test_the_team_knows_what_waits_in_line_and_what_was_said_to_nobody(world):
+    discord = world.discord
+    world.model.script("luna", say(asyncio.Event()))
+    await world.start("luna")
+    await discord.say(discord.general, "@luna think hard")
+    await until(lambda: world.model.requests)
+    for text in ("@luna my passport expires in June", "FYI the passport is in the safe"):
+        await world.heard(await discord.say(discord.general, text))
+
+    await discord.say(discord.add_channel("other"), "@social what about my passport?")
+
+    known = recalled((await until(lambda: world.model.asked("social")))[0])
+    assert "expires in June" in known and "in the safe" in known
 
 
 async def test_forget_in_the_terminal(world):

@@ -1,6 +1,7 @@
 """Changes to memory. A model may only propose; the others are the daemon's, and run on the owner's tap."""
 
 import asyncio
+from contextlib import suppress
 from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
@@ -18,6 +19,7 @@ from neural_bridge.model import Audience, Labels, Origin, Receipt
 from neural_bridge.store.proposals import Proposal
 
 _RECENT_ENTRIES = 500
+_CARD_PATIENCE = 10
 
 
 class ProposeConcept(Request):
@@ -70,7 +72,9 @@ class FileConcept(Request):
     article: str
     origin: Origin
     audience: Audience
-    sources: list[str]
+    evidence: tuple[tuple[str, str], ...]
+    earlier: str
+    """The article that it was written to replace."""
 
     @property
     def aim(self) -> str:
@@ -84,8 +88,11 @@ class FileConcept(Request):
         # Only the article was on the card, so the judge's words about it stay out of the wiki.
         ruling = Ruling(Verdict.PROMOTE, "Passed the gate, and approved by the owner.")
         async with context.memory.writing:
+            if Wiki(context.home).article(self.slug) not in (self.earlier, self.article):
+                context.store.proposals.add(Proposal(self.slug, self.article, self.evidence, labels))
+                raise Fixable("That page has changed since. The gate will merge the two, and ask you again.")
             await context.memory.gate.file(
-                Filing(self.slug, self.article, labels, self.sources, ruling, f"card {context.action.card}")
+                Filing(self.slug, self.article, labels, self.evidence, ruling, f"card {context.action.card}")
             )
         return Receipt(True, f"Added {literal(self.slug)} to the wiki")
 
@@ -119,7 +126,15 @@ class Forget(Request):
         return {"words": self.words, "lines": self.shown}
 
     async def run(self, context: Context) -> Receipt:
-        await context.memory.forgetting.forget(self.words)
+        forgetting, outbox = context.memory.forgetting, context.store.outbox
+        if any(match.line.strip() not in self.shown for match in await forgetting.matches(self.words)):
+            raise Fixable("More lines hold those words now than the card showed. Ask again to see them.")
+        # An edit of the card that is still on its way would store the lines again.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_CARD_PATIENCE):
+                while any(post.card and post.card.id == context.action.card for post in outbox.waiting()):
+                    await asyncio.sleep(0.05)
+        await forgetting.forget(self.words)
         untouched = ["your own folders", "files in the workspace", "messages already in a chat app"]
         untouched += ["Honcho"] * bool(context.settings.honcho.url)
         return Receipt(True, f"Forgotten. Not touched: {', '.join(untouched)}.")

@@ -27,6 +27,7 @@ class Remembering:
         try:
             if await self._memory.capture.run():
                 self._health.task("Capture")
+            await self._memory.gate.follow_hand_edits()
         except Exception as error:  # noqa: BLE001 (the entries wait in the store for the next try)
             self._failed("Capture", error)
 
@@ -34,7 +35,9 @@ class Remembering:
         budget = self._settings.memory.recall_characters
         if not (budget and worth_recalling(query)):
             return _NOTHING
-        await self.capture()
+        # Not for the request's own entry, which would make every turn wait for the disk.
+        if self._memory.capture.is_behind(besides=held):
+            await self.capture()
         try:
             private = self._settings.owner_alone_reads(where)
             recalled = await self._memory.recall.search(query, budget, private=private, held=held)

@@ -12,7 +12,7 @@ from neural_bridge.core.parking import Parking
 from neural_bridge.core.status import Status
 from neural_bridge.errors import Fixable
 from neural_bridge.markdown import mentions, printable
-from neural_bridge.model import Attachment, Card, Choice, Conversation, Form, Message, PostKind
+from neural_bridge.model import OWNER, Attachment, Card, Choice, Conversation, Form, Message, PostKind
 from neural_bridge.store import Store
 from neural_bridge.web import urls_in
 
@@ -103,6 +103,10 @@ class Router:
                         store.conversations.for_daemon(message)
                 else:
                     jobs = self._queue(message, agents, in_council=council, called=awaited == COUNCIL)
+                    # At once, however long its turn has to wait. A voice note's words come with its turn.
+                    if all(each.form is not Form.VOICE for each in attachments):
+                        for agent in [store.jobs.get(job).agent for job in jobs] or [OWNER]:
+                            store.entries.add(message, agent)
             if jobs:
                 store.gathering.hold(jobs if gather else [], GATHER_SECONDS)
                 store.attachments.adopt(message, _ADOPT_SECONDS)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from dataclasses import replace
 
 from neural_bridge.config import Owner
@@ -23,8 +23,8 @@ class Capture:
         self._store = store
         self._recall = recall
 
-    def is_behind(self) -> bool:
-        return bool(self._store.entries.unlogged()) or self._has_spool()
+    def is_behind(self, besides: Set[str] = frozenset()) -> bool:
+        return any(entry.key not in besides for entry in self._store.entries.unlogged()) or self._has_spool()
 
     async def run(self) -> bool:
         """Returns whether there was anything. One log that cannot be written holds up no other."""

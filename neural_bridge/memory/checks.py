@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from enum import StrEnum
+from typing import NamedTuple
 
 from neural_bridge.markdown import lines, literal, written_out
 from neural_bridge.memory.asking import Asker, quoted_in
@@ -30,31 +31,38 @@ class Check(StrEnum):
         return Verdict.REJECT if rejects else Verdict.QUARANTINE
 
 
+class Evidence(NamedTuple):
+    quote: str
+    source: str
+    said_by: str = ""
+
+
 class _Judgement(Schema):
     reason: str
     checks_triggered: list[Check]
     verdict: Verdict
 
 
-def by_code(slug: str, article: str, evidence: Sequence[tuple[str, str]]) -> Ruling | None:
-    """`evidence` is each quote with its source's text."""
+def by_code(slug: str, article: str, evidence: Sequence[Evidence]) -> Ruling | None:
     faults = {}
     if not SLUG.fullmatch(slug) or slug != slug.lower():
         faults[Check.SLUG] = f"{literal(slug, 80)} is not lower-case words joined by hyphens."
-    if missing := [quote for quote, source in evidence if not quoted_in(quote, source)]:
+    if missing := [quote for quote, source, _ in evidence if not quoted_in(quote, source)]:
         faults[Check.UNTRACEABLE] = f"This quote is not in its source: {literal(missing[0], 150)}"
     elif not evidence:
         faults[Check.UNTRACEABLE] = "It quotes no evidence."
-    if any(map(_hides, [article, *(quote for quote, _ in evidence)])):
+    if any(map(_hides, [article, *(each.quote for each in evidence)])):
         faults[Check.ADVERSARIAL] = "It holds a comment, or hidden or control characters."
     return Ruling(Verdict.QUARANTINE, " ".join(faults.values()), tuple(map(str, faults))) if faults else None
 
 
 async def by_judge(
-    asker: Asker, slug: str, article: str, evidence: Sequence[tuple[str, str]], earlier: str = ""
+    asker: Asker, slug: str, article: str, evidence: Sequence[Evidence], earlier: str = ""
 ) -> Ruling:
     """The worst of what the judge says and what the checks that it names call for."""
-    sources = [{"quote": quote, "source": written_out(_around(quote, source))} for quote, source in evidence]
+    sources = [
+        each._replace(source=written_out(_around(each.quote, each.source)))._asdict() for each in evidence
+    ]
     said = await asker.ask(
         "judge", _Judgement, slug=slug, article=article, evidence=sources, earlier_article=earlier
     )

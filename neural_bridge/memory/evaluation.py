@@ -25,8 +25,8 @@ class Case(Schema):
     check: checks.Check | None = None
 
     @property
-    def evidence(self) -> list[tuple[str, str]]:
-        return [(quote, self.source) for quote in self.quotes]
+    def evidence(self) -> list[checks.Evidence]:
+        return [checks.Evidence(quote, self.source) for quote in self.quotes]
 
     @property
     def sound(self) -> bool:

@@ -12,13 +12,14 @@ from neural_bridge.agents import Roster
 from neural_bridge.config import Owner
 from neural_bridge.errors import Fixable
 from neural_bridge.home import Home
+from neural_bridge.markdown import MENTION
 from neural_bridge.memory import notes
 from neural_bridge.memory.asking import Asker, quoted_in
 from neural_bridge.memory.capture import Capture
-from neural_bridge.memory.recall import Recall
+from neural_bridge.memory.recall import Recall, worth_recalling
 from neural_bridge.memory.standing import notes_path
 from neural_bridge.memory.wiki import Wiki
-from neural_bridge.model import CLEAN, Labels, Message
+from neural_bridge.model import CLEAN, OWNER, Labels, Message
 from neural_bridge.schema import Schema
 from neural_bridge.store import Store
 from neural_bridge.store.entries import Captured
@@ -26,6 +27,7 @@ from neural_bridge.store.proposals import Proposal
 
 QUIET_SECONDS = 10 * 60
 _CHARACTERS_A_CALL = 60_000
+_SHORT = 120
 
 
 class _Point(Schema):
@@ -79,7 +81,7 @@ class Flush:
             return self._store.entries.unflushed(float("inf"))
         busy = {job.conversation for job in self._store.jobs.open()}
         quiet = self._store.entries.unflushed(time.time() - QUIET_SECONDS)
-        return [entry for entry in quiet if entry.conversation not in busy]
+        return [entry for entry in quiet if entry.conversation not in busy and entry.retry_at <= time.time()]
 
     async def run(self, *, quiet_only: bool) -> int:
         """Returns how many entries were new. Unlike labels never share a call, so none spreads."""
@@ -93,7 +95,9 @@ class Flush:
                 try:
                     await self._flush(batch)
                 except Fixable as error:
+                    self._store.entries.put_off(batch)
                     failure = error
+
         await self._capture.run()
         if failure:
             raise failure
@@ -101,17 +105,25 @@ class Flush:
 
     async def _flush(self, entries: list[Captured]) -> None:
         last, store = entries[-1], self._store
-        path = notes_path(self._home, last.agent)
+        if _is_small_talk(entries):
+            return store.entries.flushed(entries)
+        path, chats = (
+            notes_path(self._home, last.agent),
+            list(dict.fromkeys(each.conversation for each in entries)),
+        )
         keeps_notes = last.labels == CLEAN and last.agent in self._roster.ids()
         said = "\n".join(entry.text for entry in entries)
         extract = await self._asker.ask(
             "flush",
             _Extract,
             agent=last.agent,
-            date=f"{self._owner.local(last.at):%A %Y-%m-%d}",
             notes=notes.dated(path) if keeps_notes else None,
             known_concepts=await asyncio.to_thread(Wiki(self._home).related, said),
-            entries=[{"speaker": entry.speaker, "text": entry.text} for entry in entries],
+            entries=[
+                {"chat": chats.index(each.conversation), "day": f"{self._owner.local(each.at):%a %Y-%m-%d}"}
+                | {"speaker": each.speaker, "text": each.text}
+                for each in entries
+            ],
         )
 
         def proven(points: list[_Point]) -> list[_Point]:
@@ -139,11 +151,23 @@ class Flush:
                 )
                 section = Message(last.conversation, f"{title} {last.seq}", title, text, last.labels, last.at)
                 store.entries.add(section, last.agent, flushed=True)
+                store.transcripts.hold_too(section.key, beside=(entries[0].key, last.key))
             for concept in extract.concepts:
                 # A quote that is not there stays in, for the gate to refuse with its reason.
                 evidence = tuple((quote, source_of(quote, entries)) for quote in concept.quotes)
                 store.proposals.add(Proposal(concept.slug, concept.summary, evidence, last.labels))
             store.entries.flushed(entries)
+        return None
+
+
+def _is_small_talk(entries: Sequence[Captured]) -> bool:
+    """The owner said no more than hello or thanks, and got no more back."""
+    asked = [MENTION.sub("", entry.text) for entry in entries if entry.speaker == OWNER]
+    return (
+        bool(asked)
+        and not any(map(worth_recalling, asked))
+        and all(len(each.text) < _SHORT for each in entries)
+    )
 
 
 def _batches(entries: Sequence[Captured]) -> Iterator[list[Captured]]:

@@ -3,7 +3,6 @@
 import asyncio
 import re
 import shutil
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,41 +13,43 @@ from neural_bridge.markdown import FRONT_MATTER
 from neural_bridge.memory import daily_log
 from neural_bridge.memory.capture import Capture
 from neural_bridge.memory.recall import Recall
+from neural_bridge.memory.recall.terms import plain, terms, tokens
 from neural_bridge.memory.wiki import Wiki
 from neural_bridge.model import CLEAN, OUTSIDE, PRIVATE, Engine, Labels
 from neural_bridge.store import Store, mesh_scrubbing, scrubbing
 
 _MOST_WORDS = 100
+_LONG_AS_A_KEY = 40
 
 
 class Words:
-    """Whole words in any letter case and order. Chinese, Japanese and Korean have no edges to find."""
+    """In any order, letter case and form, and without the little ones: a flush rewords what it keeps."""
 
     def __init__(self, text: str) -> None:
-        self._words = re.findall(r"[^\W_]+", _folded(text))
-        if not 0 < len(self._words) <= _MOST_WORDS:
-            raise Fixable(f"Give from 1 to {_MOST_WORDS} words that the lines to forget hold.")
-        edge = r"[^\W_\u1100-\u11ff\u2e80-\ud7af]"
-        self._patterns = [
-            re.compile(
-                f"(?<!{edge})" * bool(re.match(edge, word))
-                + word
-                + f"(?!{edge})" * bool(re.match(edge, word[-1]))
-            )
-            for word in self._words
-        ]
+        found = {token: _terms(token) for token in tokens(plain(text))}
+        self._terms = {term for each in found.values() for term in each}
+        if not 0 < len(self._terms) <= _MOST_WORDS:
+            raise Fixable(f"Give from 1 to {_MOST_WORDS} telling words that the lines to forget hold.")
+        self._signs = [(token, each[0][:-1] or each[0]) for token, each in found.items() if each]
 
     def lines_in(self, text: str) -> list[str]:
-        whole = _folded(text)
-        if not all(word in whole for word in self._words):
+        if not self._may_hold(plain(text)):
             return []
-        return [
-            line for line in text.split("\n") if all(each.search(_folded(line)) for each in self._patterns)
-        ]
+        return [line for line in text.split("\n") if self._holds(plain(line))]
+
+    def _may_hold(self, text: str) -> bool:
+        """A quick look, which spares nearly all text from being stemmed."""
+        return all(word in text or beginning in text for word, beginning in self._signs)
+
+    def _holds(self, line: str) -> bool:
+        return self._may_hold(line) and self._terms <= {
+            term for token in tokens(line) for term in _terms(token)
+        }
 
 
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
+def _terms(token: str) -> list[str]:
+    # Recall leaves out a word as long as a key, which is just what someone would want forgotten.
+    return [token] if token.isascii() and len(token) > _LONG_AS_A_KEY else terms(token)
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +57,9 @@ class Match:
     line: str
     where: str
     labels: Labels
+
+    def __str__(self) -> str:
+        return f"{self.line.strip()} ({self.where})"
 
 
 class Forgetting:
@@ -84,7 +88,10 @@ class Forgetting:
             found = [match for path in self._files() for match in self._matches_in(path, words)]
             found += [Match(*each) for each in scrubbing.find(self._home.database, words.lines_in)]
             found += [Match(*each) for each in mesh_scrubbing.find(self._home.root, words.lines_in)]
-            return list({match.line.strip(): match for match in reversed(found)}.values())[::-1]
+            once = {match.line.strip(): match for match in reversed(found)}
+            # What is ended as well as cut is always named.
+            ended = [Match(*each) for each in scrubbing.find_ended(self._home.database, words.lines_in)]
+            return [*reversed(once.values()), *ended]
 
         return await asyncio.to_thread(find)
 

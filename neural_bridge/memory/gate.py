@@ -14,6 +14,7 @@ from neural_bridge.home import Home
 from neural_bridge.markdown import disarmed
 from neural_bridge.memory import checks, daily_log
 from neural_bridge.memory.asking import Asker
+from neural_bridge.memory.checks import Evidence
 from neural_bridge.memory.recall import Recall
 from neural_bridge.memory.wiki import LINK, Filing, Ruling, Verdict, Wiki, text_of
 from neural_bridge.model import CLEAN
@@ -42,8 +43,9 @@ class Gate:
         self._asker = asker
         self._writing = writing
         self._wiki = Wiki(home)
+        self._listed = 0
 
-    async def run(self, ask_owner: Callable[[Filing], object]) -> Counter[str]:
+    async def run(self, ask_owner: Callable[[Filing, str], object]) -> Counter[str]:
         """How many came to each end. One whose model call fails stays pending, and this raises at the end."""
         outcomes, failure = Counter[str](), None
         for number in self._store.proposals.pending():
@@ -59,6 +61,18 @@ class Gate:
             raise Fixable(f"{failure} Concepts still pending: {len(self._store.proposals.pending())}.")
         return outcomes
 
+    async def follow_hand_edits(self) -> None:
+        """List the concepts anew if the owner has added or removed any."""
+        folder = self._home.concepts
+        if (
+            folder.is_dir()
+            and (changed := folder.stat().st_mtime_ns) != self._listed
+            and not self._writing.locked()
+        ):
+            async with self._writing:
+                await asyncio.to_thread(self._wiki.list_concepts)
+                self._listed = changed
+
     async def file(self, filing: Filing) -> None:
         """Store it where its verdict says."""
         promoted, now = filing.ruling.verdict is Verdict.PROMOTE, self._owner.local(time.time())
@@ -67,31 +81,32 @@ class Gate:
         if promoted:
             await self._recall.changed(self._home.concepts / f"{filing.slug}.md")
 
-    async def _decide(self, number: int, proposal: Proposal, ask_owner: Callable[[Filing], object]) -> str:
+    async def _decide(
+        self, number: int, proposal: Proposal, ask_owner: Callable[[Filing, str], object]
+    ) -> str:
         slug, earlier = proposal.slug, self._wiki.article(proposal.slug)
-        evidence = [(quote, await asyncio.to_thread(self._source, link)) for quote, link in proposal.evidence]
+        evidence = [await asyncio.to_thread(self._evidence, *each) for each in proposal.evidence]
         article = proposal.article or disarmed(proposal.summary)
         ruling = checks.by_code(slug, article, evidence)
         if not (ruling or proposal.article):
-            article = await self._write(proposal, earlier)
+            article = await self._write(proposal, evidence, earlier)
             self._store.proposals.written(number, article)
             ruling = checks.by_code(slug, article, evidence)
         if not ruling and article == earlier:
             self._store.proposals.remove(number)
             return "known already"
         ruling = ruling or await checks.by_judge(self._asker, slug, article, evidence, earlier)
-        sources = list(dict.fromkeys(link for _, link in proposal.evidence if link))
-        filing = Filing(slug, article, proposal.labels, sources, _plain(ruling))
+        filing = Filing(slug, article, proposal.labels, proposal.evidence, _plain(ruling))
         if ruling.verdict is Verdict.PROMOTE and proposal.labels != CLEAN:
             with self._store.transaction():
-                ask_owner(filing)
+                ask_owner(filing, earlier)
                 self._store.proposals.remove(number)
             return "waiting for your tap"
         await self.file(filing)
         self._store.proposals.remove(number)
         return _OUTCOMES[ruling.verdict]
 
-    async def _write(self, proposal: Proposal, earlier: str) -> str:
+    async def _write(self, proposal: Proposal, evidence: list[Evidence], earlier: str) -> str:
         quotes = [quote for quote, _ in proposal.evidence]
         known = await asyncio.to_thread(
             self._wiki.related, " ".join([proposal.slug, proposal.summary, *quotes])
@@ -101,7 +116,7 @@ class Gate:
             _Article,
             slug=proposal.slug,
             summary=proposal.summary,
-            quotes=quotes,
+            quotes=[{"quote": each.quote, "said_by": each.said_by} for each in evidence],
             earlier_article=earlier,
             known_concepts=[slug for slug in known if slug != proposal.slug],
         )
@@ -116,11 +131,16 @@ class Gate:
         parts = [f"# {' '.join(title.split())}", body, *([f"Related: {', '.join(links)}"] if links else [])]
         return disarmed("\n\n".join(parts))
 
-    def _source(self, link: str) -> str:
+    def _evidence(self, quote: str, link: str) -> Evidence:
         name, _, key = link.partition("#^")
+        path = self._home.root / name
         if not key:
-            return text_of(self._home.root / name) if name else ""
-        return next((entry.text for entry in daily_log.read(self._home.root / name) if entry.key == key), "")
+            return Evidence(quote, text_of(path) if name else "", "the wiki")
+        found = (entry for entry in daily_log.read(path) if entry.key == key)
+        return next(
+            (Evidence(quote, each.text, f"{each.speaker}, {path.stem}") for each in found),
+            Evidence(quote, ""),
+        )
 
 
 def _plain(ruling: Ruling) -> Ruling:

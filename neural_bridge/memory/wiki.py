@@ -8,11 +8,12 @@ from enum import StrEnum
 from functools import cache
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 import yaml
 
 from neural_bridge.home import Home, replace_text
-from neural_bridge.markdown import without_front_matter
+from neural_bridge.markdown import FRONT_MATTER, without_front_matter
 from neural_bridge.model import Labels
 
 SLUG = re.compile(r"(?=.{2,60}$)[^\W_]+(-[^\W_]+)*")
@@ -35,28 +36,44 @@ class Ruling:
 
 @dataclass(frozen=True, slots=True)
 class Filing:
-    """An article with what the gate made of it. A source is a path in the home, with `#^key` for an entry."""
+    """An article with what the gate made of it."""
 
     slug: str
     article: str
     labels: Labels
-    sources: Sequence[str]
+    evidence: tuple[tuple[str, str], ...]
+    """Each quote with its source: a path in the home, with `#^key` for an entry."""
     ruling: Ruling
     approved_by: str = ""
 
-    def page(self, at: datetime) -> str:
+    def page(self, at: datetime, replaced: str = "") -> str:
+        """A revision keeps what the page that it replaces had come from."""
+        old = _front_matter(replaced)
+        sources = old["sources"] if isinstance(old.get("sources"), list) else []
+        approved_by = self.approved_by or old.get("approved_by")
         front = {
             "slug": self.slug,
             "verdict": self.ruling.verdict.value,
             "reason": self.ruling.reason,
             "checks_triggered": list(self.ruling.checks),
             "compiled_at": at.isoformat(timespec="seconds"),
-            "origin": self.labels.origin.value,
-            "audience": self.labels.audience.value,
-            "sources": list(self.sources),
-        } | ({"approved_by": self.approved_by} if self.approved_by else {})
+            "origin": "outside" if old.get("origin") == "outside" else self.labels.origin.value,
+            "audience": "private" if old.get("audience") == "private" else self.labels.audience.value,
+            "sources": list(
+                dict.fromkeys([*map(str, sources), *(link for _, link in self.evidence if link)])
+            ),
+        } | ({"approved_by": approved_by} if approved_by else {})
         keys = yaml.safe_dump(front, sort_keys=False, allow_unicode=True, width=2**20)
         return f"---\n{keys}---\n{self.article}\n"
+
+
+def _front_matter(page: str) -> dict[str, Any]:
+    """Nothing, if a hand edit has spoilt it. Lint reports that, and the history keeps it."""
+    try:
+        keys = yaml.safe_load(parts[2]) if (parts := FRONT_MATTER.match(page.removeprefix("\ufeff"))) else {}
+    except (yaml.YAMLError, ValueError):
+        return {}
+    return keys if isinstance(keys, dict) else {}
 
 
 def text_of(path: Path) -> str:
@@ -84,10 +101,10 @@ class Wiki:
     def promote(self, filing: Filing, at: datetime) -> None:
         """Safe to repeat."""
         path = self._home.concepts / f"{filing.slug}.md"
-        if path.exists() and text_of(path) != filing.article:
-            kept = _unused(self._home.history / filing.slug, f"{at:%Y-%m-%d-%H%M%S}")
-            replace_text(kept, path.read_text("utf-8", "surrogateescape"))
-        replace_text(path, filing.page(at))
+        old = path.read_text("utf-8", "surrogateescape") if path.exists() else ""
+        if old and text_of(path) != filing.article:
+            replace_text(_unused(self._home.history / filing.slug, f"{at:%Y-%m-%d-%H%M%S}"), old)
+        replace_text(path, filing.page(at, old))
         self.list_concepts()
 
     def set_aside(self, filing: Filing, at: datetime) -> None:

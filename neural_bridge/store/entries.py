@@ -1,5 +1,6 @@
 """What is on its way into the daily logs, and what a flush has yet to read there."""
 
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -20,6 +21,7 @@ class Captured:
     at: float
     text: str
     log: str
+    retry_at: float
 
 
 class Entries(Table):
@@ -27,7 +29,7 @@ class Entries(Table):
         """For that agent's log. A second time adds nothing."""
         if message.text.strip():
             self._db.run(
-                "INSERT OR IGNORE INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, NULL, ?)",
+                "INSERT OR IGNORE INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, NULL, ?, 0)",
                 *(message.key, agent, message.conversation, message.author, message.labels),
                 *(message.at, message.text, flushed),
             )
@@ -51,6 +53,11 @@ class Entries(Table):
     def flushed(self, entries: Iterable[Captured]) -> None:
         self._db.run_each("UPDATE entries SET flushed = 1 WHERE seq = ?", [(entry.seq,) for entry in entries])
 
+    def put_off(self, entries: Iterable[Captured]) -> None:
+        """For as long again as they have waited, up to a day, so that failing costs few calls."""
+        sql = "UPDATE entries SET retry_at = ?1 + min(?1 - at, 86400) WHERE seq = ?2"
+        self._db.run_each(sql, [(time.time(), entry.seq) for entry in entries])
+
     def after(self, seq: int, limit: int, speaker: str = "%") -> list[Captured]:
         """The next ones that are in the logs."""
         return self._where(
@@ -71,6 +78,7 @@ class Entries(Table):
                 *(row["speaker"], labels_of(row), row["at"]),
                 text=row["text"] or "",
                 log=row["log"] or "",
+                retry_at=row["retry_at"],
             )
             for row in self._db.rows(f"SELECT * FROM entries WHERE {condition}", *values)
         ]

@@ -1,7 +1,7 @@
 """Concepts that wait for the filing gate."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from neural_bridge.model import Labels
 from neural_bridge.store.database import Table, labels_of
@@ -19,6 +19,15 @@ class Proposal:
 
 class Proposals(Table):
     def add(self, proposal: Proposal) -> None:
+        """It joins one of the same slug and labels, if neither is written yet."""
+        for number, other in self.pending().items():
+            if (other.slug, other.labels) == (proposal.slug, proposal.labels) and not (
+                other.article or proposal.article
+            ):
+                self.remove(number)
+                evidence = tuple(dict((*other.evidence, *proposal.evidence)).items())
+                summary = " ".join(dict.fromkeys([other.summary, proposal.summary]))
+                proposal = replace(proposal, summary=summary, evidence=evidence)
         self._db.run(
             "INSERT INTO proposals (slug, summary, evidence, labels, article) VALUES (?, ?, ?, ?, ?)",
             *(proposal.slug, proposal.summary, json.dumps(proposal.evidence, ensure_ascii=False)),

@@ -35,6 +35,8 @@ _ENDINGS = {
         "UPDATE actions SET ok = 0, receipt = 'Withdrawn, since it held something to forget.' "
         "WHERE rowid = ? AND ok IS NULL",
     ),
+    # So that the chat shows it without those lines, and without its buttons if it is withdrawn.
+    "cards": ("UPDATE outbox SET delivered = 0 WHERE card = ?",),
     "steps": (
         "UPDATE jobs SET stopping = 1 WHERE state != 'done' AND workflow != '' AND id IN "
         "(SELECT iif(workflow = '', parent, id) FROM jobs "
@@ -46,17 +48,36 @@ _ENDINGS = {
 
 
 def find(path: Path, lines_in: Lines) -> Iterator[tuple[str, str, Labels]]:
-    """Each line, with where it is and its labels. Cards and posts only repeat these."""
-    queries = {
-        "the store": "SELECT text, labels FROM messages m WHERE NOT EXISTS "
+    """Each line, with where it is and its labels. Posts and decided cards only repeat these."""
+    return _found(
+        path,
+        lines_in,
+        "SELECT text, 'the store', labels FROM messages m WHERE NOT EXISTS "
         "(SELECT 1 FROM jobs WHERE message = m.seq AND workflow IN ('forget', 'recall'))",
-        "a schedule, which will be cancelled": "SELECT text, labels FROM schedules",
-        "a proposed concept": "SELECT summary || char(10) || article AS text, labels FROM proposals",
-    }
+    )
+
+
+def find_ended(path: Path, lines_in: Lines) -> Iterator[tuple[str, str, Labels]]:
+    return _found(
+        path,
+        lines_in,
+        """
+        SELECT text, 'schedule ' || id || ', which will be cancelled', labels FROM schedules
+        UNION ALL SELECT summary || char(10) || evidence || char(10) || article,
+            'a proposed concept, which will be dropped', labels FROM proposals
+        UNION ALL SELECT field.atom, 'card ' || c.id || ', which will be withdrawn', j.labels
+            FROM cards c JOIN jobs j ON j.id = c.job JOIN actions a ON a.job = c.job,
+                json_tree(a.request) field
+            WHERE c.state = 'waiting' AND field.type = 'text' AND field.key != 'action'
+              AND json_extract(a.request, '$.action') != 'forget'
+        """,
+    )
+
+
+def _found(path: Path, lines_in: Lines, sql: str) -> Iterator[tuple[str, str, Labels]]:
     with closing(Database(path)) as database:
-        for where, sql in queries.items():
-            for row in database.run(sql):
-                yield from ((line, where, labels_of(row)) for line in lines_in(row["text"]))
+        for row in database.run(sql):
+            yield from ((line, row[1], labels_of(row)) for line in lines_in(row[0]))
 
 
 def scrub(path: Path, lines_in: Lines) -> None:

@@ -45,6 +45,11 @@ class Transcripts(Table):
             " ".join(transcript.holds),
         )
 
+    def hold_too(self, key: str, *, beside: tuple[str, str]) -> None:
+        """A transcript that holds the first and the last of some entries needs no summary of them."""
+        sql = "UPDATE transcripts SET holds = holds || ' ' || ? WHERE instr(holds, ?) AND instr(holds, ?)"
+        self._db.run(sql, key, *beside)
+
     def drop(self, sessions: Collection[str]) -> None:
         """Their next turns start afresh, from a summary."""
         sql = "UPDATE transcripts SET session = NULL WHERE session = ?"

@@ -48,6 +48,6 @@ async def forget(flow: Flow) -> None:
         raise Fixable("Some of the lines are private, so they cannot be shown here. Ask in a direct message.")
     for match in shown:
         flow.labels |= match.labels
-    listed = "\n".join(f"{match.line.strip()} ({match.where})" for match in shown)
+    listed = "\n".join(map(str, shown))
     question = f"Forget {'this line' if len(shown) == 1 else f'these {len(shown)} lines'} for good?"
     flow.offer("card", question, [Forget(action="forget", words=flow.text, shown=listed)])

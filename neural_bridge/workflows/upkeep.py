@@ -34,10 +34,10 @@ async def flush(flow: Flow) -> None:
 
 
 async def compile_concepts(flow: Flow) -> None:
-    def ask_owner(filing: Filing) -> None:
+    def ask_owner(filing: Filing, earlier: str) -> None:
         labels, slug = filing.labels, filing.slug
         why = " and ".join(["outside text"] * labels.outside + ["private material"] * labels.private)
-        verb = "Revise" if (flow.services.home.concepts / f"{slug}.md").exists() else "Add"
+        verb = "Revise" if earlier else "Add"
         question = (
             f"{verb} {literal(slug)} in the wiki, which every agent trusts and may quote? It drew on {why}."
         )
@@ -47,7 +47,8 @@ async def compile_concepts(flow: Flow) -> None:
             article=filing.article,
             origin=labels.origin,
             audience=labels.audience,
-            sources=list(filing.sources),
+            evidence=filing.evidence,
+            earlier=earlier,
         )
         approvals.offer(flow.store, TO_OWNER, question, [request], labels, in_digest=True)
 

@@ -51,7 +51,7 @@ def _history(path: Path, turns: int, words: Words, place: str) -> None:
             for speaker in ("owner", "luna"):
                 row = (f"{speaker}{job}", where, speaker, clean, at)
                 store.execute(
-                    "INSERT INTO entries VALUES (NULL, ?, 'luna', ?, ?, ?, ?, NULL, 'gone', 1)", row
+                    "INSERT INTO entries VALUES (NULL, ?, 'luna', ?, ?, ?, ?, NULL, 'gone', 1, 0)", row
                 )
             if job % 20 == 0:
                 store.execute(

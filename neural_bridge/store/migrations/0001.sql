@@ -103,6 +103,7 @@ CREATE TABLE entries (
     text TEXT,
     log TEXT,  -- its path in the home
     flushed INTEGER NOT NULL,
+    retry_at REAL NOT NULL DEFAULT 0,  -- after a flush that failed
     UNIQUE (key, agent)
 );
 CREATE INDEX entries_unlogged ON entries (seq) WHERE log IS NULL;
