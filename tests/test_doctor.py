@@ -96,7 +96,7 @@ async def test_each_failure_comes_with_its_cure(world, gh):
         "Folders": ["/nowhere cannot be read"],
         "Claude": ["neural-bridge login"],
         "Discord luna": ["Manage Roles, Manage Webhooks", "#general"],
-        "Discord social": ["Reset Token"],
+        "Discord social": ["Reset Token", "NB_DISCORD_TOKEN_SOCIAL"],
         "Discord research": ["Message Content Intent is off"],
         "Discord content": ["Code Grant", f"client_id={bots['content'].id}"],
         "Telegram loid": ["@BotFather"],

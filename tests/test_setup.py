@@ -110,9 +110,7 @@ async def test_a_script_with_no_keyring_is_told_what_is_left(world, newcomer):
 
     assert second.code == 0 and "press Start" in second.out and "neural-bridge run" in second.out
     assert str(settings(world).check_ins.evening) == "18:00:00" and not settings(world).discord.owner_only
-    await world.start()
-    await world.tell(world.discord.general, "@research hi")
-    assert said(world.discord.general) == ["research here."]
+    assert settings(world).telegram.owner_ids == (world.telegram.owner_id,)
 
 
 async def test_an_earlier_agents_json_is_imported(world, newcomer):

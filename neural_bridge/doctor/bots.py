@@ -21,8 +21,16 @@ async def checks(patient: Patient) -> dict[str, Check]:
             default = patient.settings.default_agent
             speaks = agent == (default if default in tokens else next(iter(tokens)))
             for_others = speaks and any(each not in tokens for each in patient.roster.ids())
-            found[f"{platform.title()} {agent}"] = partial(check, patient, token, for_others)
+            found[f"{platform.title()} {agent}"] = partial(_naming, token, check(patient, token, for_others))
     return found
+
+
+async def _naming(token: Token, findings: Findings) -> Findings:
+    try:
+        async for finding in findings:
+            yield finding
+    except Fixable as problem:
+        raise Fixable(f"{problem} The token is `{token.source}`.") from problem
 
 
 async def _platform(patient: Patient, platform: str, has_bots: bool, problems: list[str]) -> Findings:

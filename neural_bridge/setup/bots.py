@@ -37,7 +37,10 @@ class Bots:
 
     def add(self, agent: str, pasted: str) -> None:
         """A token's shape tells its platform. It is stored once that platform has accepted it."""
-        value = tokens.pasted(pasted, "what you gave").value
+        try:
+            value = tokens.pasted(pasted, "").value
+        except Fixable as error:
+            raise Fixable("That has spaces or stray characters. Copy the token alone.") from error
         platform = "telegram" if _TELEGRAM_TOKEN.fullmatch(value) else "discord"
         if platform == "discord" and re.fullmatch(r"\d*|[0-9a-f]{64}", value):
             raise Fixable("That is an application's id or public key. The token is on its Bot page.")
@@ -100,7 +103,8 @@ class Bots:
         session, deadline = self._session, time.monotonic() + self._session.flags.wait
         wanted, invited = session.settings.discord.guild_id, False
         # One bot that may speak for the others is enough.
-        link = bot.invite(wanted, for_others="discord" not in session.hints)
+        alone = [name for platform, name in self.known if platform == "discord"] == [agent]
+        link = bot.invite(wanted, for_others=alone or agent == session.settings.default_agent)
         while not (servers := [each for each in await bot.servers() if wanted in (None, each.id)]):
             if time.monotonic() >= deadline:
                 raise Fixable(f"It is not in your server. Open this link, and run setup again: {link}")

@@ -4,7 +4,7 @@ import asyncio
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, PlainValidator, ValidationError
 
 from neural_bridge import tokens
 from neural_bridge.config import GitHub
@@ -15,6 +15,13 @@ from neural_bridge.setup.bots import Bots
 from neural_bridge.setup.session import Session
 
 _Id = Annotated[int, Field(gt=0)]
+
+
+def _repos(value: object) -> tuple[str, ...]:
+    try:
+        return GitHub.model_validate({"repos": value or ()}).repos
+    except ValidationError:
+        raise ValueError("write it as owner/name.") from None
 
 
 class _Agent(BaseModel):
@@ -28,7 +35,7 @@ class _Agent(BaseModel):
 class _File(BaseModel):
     authorized_user_ids: list[_Id]
     guild_id: _Id | None = None
-    default_repo: str | None = None
+    default_repo: Annotated[tuple[str, ...], PlainValidator(_repos)] = ()
     agents: list[_Agent] = []
 
 
@@ -36,15 +43,16 @@ def take(session: Session, bots: Bots, path: Path) -> None:
     """What config.yaml says already stays. The file and its keychain items are only read."""
     try:
         earlier = _File.model_validate_json(read_text(path))
-        repos = GitHub(repos=earlier.default_repo or ()).repos  # type: ignore[arg-type]
     except ValidationError as invalid:
-        reasons = " ".join(explain(error, _File).removeprefix("``: ") for error in invalid.errors())
+        reasons = " ".join(
+            explain(error, _File) if error["loc"] else f"{error['msg']}." for error in invalid.errors()
+        )
         raise Fixable(f"{path} is not an agents.json. {reasons}") from invalid
     for user in earlier.authorized_user_ids:
         session.add("discord", "owner_ids", user)
     if earlier.guild_id and not session.settings.discord.guild_id:
         session.put("discord", "guild_id", earlier.guild_id)
-    for repo in repos:
+    for repo in earlier.default_repo:
         session.add("github", "repos", repo)
     session.say(f"✅ Imported the owners, the server and the repository from {path}.")
     for agent in earlier.agents:

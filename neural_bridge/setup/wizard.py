@@ -96,7 +96,9 @@ def _first_bots(session: Session, bots: Bots, agents: list[str]) -> None:
                 bots.add(agent, line)
             else:
                 raise Fixable("No token came. Pipe in one line for each `--bot`.")
-    for (platform, agent), token in list(bots.known.items()):
+    # The default agent's bot first, so that it is the one offered for a first answer.
+    default = session.settings.default_agent
+    for (platform, agent), token in sorted(bots.known.items(), key=lambda item: item[0][1] != default):
         if (platform, agent) not in bots.done:
             with session.step(f"{agent}'s {platform.title()} bot"):
                 try:
@@ -108,7 +110,7 @@ def _first_bots(session: Session, bots: Bots, agents: list[str]) -> None:
                         raise
     if not bots.known and session.flags.interactive:
         session.say(_WHERE_TOKENS_ARE)
-        _ask_for_token(session, bots, session.settings.default_agent)
+        _ask_for_token(session, bots, default)
 
 
 def _ask_for_token(session: Session, bots: Bots, agent: str) -> bool:
@@ -213,6 +215,8 @@ def _finish(session: Session) -> bool:
     if running and session.changed:
         session.say("\n💡 The daemon that is running takes these changes when you restart it.")
     if session.unfinished:
+        for hint in session.hints.values() if running else ():
+            session.say(f"💡 {hint}")
         raise Fixable("\n".join(["\nStill to do:", *(f"- {each}" for each in session.unfinished)]))
     if not session.hints:
         session.say("\nWith no bot, the team works in the terminal: run `neural-bridge`.")
