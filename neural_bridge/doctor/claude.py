@@ -10,6 +10,9 @@ from neural_bridge.engine import login
 from neural_bridge.errors import Fixable, UsageLimit
 from neural_bridge.markdown import literal
 
+# A model may send this many characters at once.
+_ONE_PIECE = 200
+
 
 async def account(patient: Patient) -> Findings:
     env = await login.claude_environment(patient.settings.claude.auth)
@@ -59,5 +62,7 @@ async def live(patient: Patient) -> Findings:
             State.OK,
             f"Its text came in {outcome.pieces} pieces, the first after {outcome.first_text:.1f} s.",
         )
+    elif outcome.characters < _ONE_PIECE:
+        yield State.WARN, "Not proven: its answer was too short to show streaming. Run it again."
     else:
         yield State.FAIL, "Its text did not stream. Turn off buffering in any proxy on the way to Claude."

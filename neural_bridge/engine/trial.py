@@ -28,6 +28,7 @@ class Outcome:
     untried: list[str]
     """What the model did not attempt, so that nothing is known of it."""
     drafted: bool
+    characters: int
     pieces: int
     first_text: float
 
@@ -91,6 +92,7 @@ async def run(home: Home, model: str, env: Mapping[str, str], children: Children
             ]
             + ["write a draft"] * (("Write", files["draft"].name) not in guard.asked),
             drafted=files["draft"].exists(),
+            characters=len(answer.text),
             pieces=len(witness.texts),
             first_text=min(witness.texts.values(), default=began) - began,
         )
