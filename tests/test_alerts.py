@@ -113,6 +113,8 @@ async def test_a_damaged_store_is_named_once_and_left_alone(world):
     with (store := world.home / "state.db").open("r+b") as file:
         os.pwrite(file.fileno(), b"\xff" * 4096, (page - 1) * 4096)
     before = store.read_bytes()
+    world.constants |= QUICK
+    world.telegram.fail("POST", "/sendMessage", status=502)
 
     first = await world.cli("run")
     results = await asyncio.gather(

@@ -11,12 +11,14 @@ import pytest
 
 from neural_bridge.backups.restoring import bring_back
 from neural_bridge.backups.saving import save
+from neural_bridge.core.approvals import without_turn
 from neural_bridge.errors import Fixable
 from neural_bridge.home import Home, replace_text
 from neural_bridge.memory import daily_log
-from neural_bridge.model import CLEAN, OUTSIDE, OWNER, PRIVATE, Conversation, Message
+from neural_bridge.model import CLEAN, OUTSIDE, OWNER, PRIVATE, TO_OWNER, CardState, Conversation, Message
 from neural_bridge.store import Store
 from neural_bridge.store.database import Database
+from neural_bridge.store.schedules import Schedule
 from tests.standins.model import actions
 from tests.world import said, until
 
@@ -80,6 +82,25 @@ def test_labels_and_other_databases_follow_a_backup_to_another_home(tmp_path):
     assert provenance.labels(str(new.workspace / "clip é.md").casefold()) == OUTSIDE
     assert provenance.labels("/notes/later.md") == OUTSIDE
     assert Database(new.root / "synapse.db", []).value("SELECT text FROM entries") == "only in the log"
+
+
+def test_a_restore_mends_a_damaged_store_and_holds_back_cards_and_overdue_tasks(tmp_path):
+    home, where = new_home(tmp_path / "home"), Conversation("discord", "1")
+    store = Store(home.database)
+    for place in (where, TO_OWNER):
+        store.cards.add(store.jobs.get(without_turn(store, place, "luna", CLEAN)), "May I?", "", widens=False)
+    for cron in ("", "0 9 * * *"):
+        store.schedules.add(Schedule(where, "luna", "File the report.", True, cron, LONG_AGO, CLEAN))
+    save(home, tmp_path / "team.zip")
+    (broken := Home(tmp_path / "broken")).run.mkdir(parents=True)
+    broken.database.write_bytes(b"not a store" * 999)
+
+    assert "cards (1), overdue scheduled tasks (2)" in bring_back(broken, tmp_path / "team.zip")
+
+    store = Store(broken.database)
+    assert [card.conversation for card in store.cards.having(CardState.WAITING)] == [TO_OWNER]
+    assert [each.is_task for each in store.schedules.all(due_by=time.time()).values()] == [False]
+    assert [path.read_bytes() for path in tmp_path.glob("broken.*/state.db")] == [b"not a store" * 999]
 
 
 @pytest.mark.parametrize("fault", ["cut", "foreign", "newer", "damaged"])

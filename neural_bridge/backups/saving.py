@@ -23,6 +23,8 @@ def save(home: Home, target: Path) -> tuple[int, list[str]]:
         raise Fixable(f"{target} is inside the home. Put the backup somewhere else, best on another disk.")
     if target.exists() and not _may_replace(target):
         raise Fixable(f"{target} exists and is not a backup, so it was left alone. Name a new file.")
+    if target.exists() and not home.database.exists():
+        raise Fixable(f"{home.root} has never been used, so {target} was left alone. Check NB_HOME.")
     if not target.parent.is_dir():
         raise Fixable(f"There is no folder {target.parent}. Create it, or connect its disk.")
     # A file's labels are committed before it is written, and a log's entry is written before that is

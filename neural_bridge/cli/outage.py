@@ -10,6 +10,7 @@ import pkgutil
 import sys
 import tempfile
 from contextlib import suppress
+from itertools import count
 from typing import NoReturn
 
 import psutil
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 PAUSE = 10.0
 _ROOM = 8 << 20
 _SEND_SECONDS = 20
+_TRIES = 30
 # Carries the failure into the new process, since the disk cannot.
 _VARIABLE = "NB_STORE_FAILURE"
 
@@ -58,16 +60,22 @@ async def _sit_out(home: Home, kind: str, problem: str) -> None:
     words = problem + (waits if kind == "disk" else " The team is stopped.")
     log.error("%s", words)
     has_room = False
-    while True:
-        if told := told or await _tell_owner(home, f"⚠️ {words}"):
+    for tries in count(1):
+        unreachable = False
+        try:
+            told = told or await _tell_owner(home, f"⚠️ {words}")
+        except Retryable:
+            unreachable = True
+        if told:
             with suppress(OSError):
                 marker.touch()
-        if kind != "disk":
+        # A power cut may both damage the store and start the daemon before the network is up.
+        if kind != "disk" and (not unreachable or tries == _TRIES):
             raise Fixable(problem)
         if has_room:
             return
         await asyncio.sleep(PAUSE)
-        has_room = _has_room(home)
+        has_room = kind == "disk" and _has_room(home)
 
 
 def _has_room(home: Home) -> bool:
@@ -83,7 +91,8 @@ def _has_room(home: Home) -> bool:
 
 
 async def _tell_owner(home: Home, text: str) -> bool:
-    """Through the first bot that can, and without the outbox."""
+    """Through the first bot that can, and without the outbox. Retryable if one might later."""
+    unreachable = False
     settings = Config.load(home.config).settings
     agents = {path.stem for folder in (BUNDLED_CHARTERS, home.agents) for path in folder.glob("*.md")}
     for platform, where in PLATFORMS.items():
@@ -97,5 +106,8 @@ async def _tell_owner(home: Home, text: str) -> bool:
             except Fixable:
                 continue
             except (Retryable, TimeoutError):
+                unreachable = True
                 break
+    if unreachable:
+        raise Retryable("No bot can be reached.")
     return False

@@ -29,6 +29,7 @@ class Sentinel:
         self._health = health
         self._home = home
         self._began = time.time()
+        self._low: bool | None = None
 
     async def run(self) -> None:
         while True:
@@ -44,11 +45,10 @@ class Sentinel:
         free = (await asyncio.to_thread(shutil.disk_usage, root)).free
         if free < FULL_DISK:
             self._store.fail(DiskFailed(root, "no space is left"))
-        if free < LOW_DISK:
+        if (low := free < LOW_DISK * (1.5 if self._low else 1)) != self._low:
+            self._low = low
             words = f"The disk that holds {root} has under {LOW_DISK // 10**6} MB free. Free some space."
-            self._health.advise(_DISK, f"{words} When it is full, the team stops until there is room.")
-        elif free > LOW_DISK * 1.5:
-            self._health.advise(_DISK, "")
+            self._health.advise(_DISK, f"{words} When it is full, the team stops until there is room." * low)
 
     def _raise_alarms(self, conditions: list[Condition]) -> None:
         now, told = time.time(), {part for parts in self._store.alarms.all().values() for part in parts}

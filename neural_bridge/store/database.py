@@ -44,7 +44,7 @@ class Database:
             if self.value("PRAGMA user_version") != len(self._migrations):
                 self._migrate()
         except sqlite3.DatabaseError as error:
-            self.suspect(error)
+            self._blame(error)
             raise Fixable(f"Cannot open {path}: {error}. Check the disk and who owns the file.") from error
 
     def _migrate(self) -> None:
@@ -77,7 +77,13 @@ class Database:
         raise failure
 
     def suspect(self, error: BaseException) -> None:
-        """Fail if the error tells of a full disk or a damaged file."""
+        """Fail if an error from elsewhere tells of a full disk, or of damage that this file has."""
+        if isinstance(failure_of(error, self._path), Damaged):
+            self.check()
+        else:
+            self._blame(error)
+
+    def _blame(self, error: BaseException) -> None:
         if failure := failure_of(error, self._path):
             self.fail(failure)
 
@@ -92,7 +98,7 @@ class Database:
         try:
             return call(*arguments)
         except sqlite3.DatabaseError as error:
-            self.suspect(error)
+            self._blame(error)
             raise
 
     def run(self, sql: str, *values: object) -> sqlite3.Cursor:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from neural_bridge.clock import next_time
 from neural_bridge.config import Owner
+from neural_bridge.errors import Fixable
 from neural_bridge.home import Home, folded
 from neural_bridge.model import TO_OWNER, PostKind
 from neural_bridge.store import mesh_file
-from neural_bridge.store.database import Database, labels_of
-from neural_bridge.store.failures import StoreFailure
+from neural_bridge.store.database import Database, Row, labels_of
 from neural_bridge.store.outbox import Outbox
 from neural_bridge.store.provenance import Provenance
 
@@ -81,8 +81,13 @@ def _carry_labels(database: Database, came_from: Path, present: Home) -> None:
         "UPDATE messages SET media = ?2 || substr(media, length(?1) + 1) WHERE instr(media, ?1) = 1",
         *(f"{came_from}/", f"{present.root}/"),
     )
-    if present.database.exists():
-        # Its damage may be the reason for the restore.
-        with suppress(StoreFailure), closing(Database(present.database)) as later:
-            for row in later.rows("SELECT * FROM written"):
-                provenance.label(row["name"], labels_of(row))
+    for row in _written(present):
+        provenance.label(row["name"], labels_of(row))
+
+
+def _written(home: Home) -> list[Row]:
+    if home.database.exists():
+        # That it cannot be read may be the reason for the restore.
+        with suppress(Fixable), closing(Database(home.database)) as database:
+            return database.rows("SELECT * FROM written")
+    return []
