@@ -229,3 +229,16 @@ async def test_a_long_usage_limit_is_probed_without_a_second_notice(world):
     result = await world.cli("ask", "luna", "hi")
 
     assert (result.code, result.out) == (0, "luna here.\n") and result.err.count("usage limit") == 1
+
+
+async def test_the_owners_typing_starts_the_process_that_their_message_then_uses(world):
+    discord = world.discord
+    daemon = await world.start("luna")
+
+    discord.start_typing(discord.general, discord.stranger_id)
+    discord.start_typing(dm := discord.dm("luna"))
+    [waiting] = await until(lambda: [child for child in daemon.children() if "claude" in child.name()])
+    assert world.model.requests == []
+    await world.tell(dm, "hi")
+
+    assert said(dm) == ["luna here."] and daemon.children() == [waiting]

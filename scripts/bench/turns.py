@@ -1,6 +1,6 @@
-"""Times the daemon, with fifteen bots and default settings, against the loopback stand-ins.
+"""Times the daemon, with fifteen bots, memory, the mesh and telemetry, against the loopback stand-ins.
 
-Exits with 1 if a figure misses its target.
+Exits with 1 if a figure misses its "must".
 """
 
 import argparse
@@ -10,7 +10,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Awaitable, Callable
-from functools import partial
+from itertools import cycle
+from math import inf
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -18,8 +19,12 @@ from typing import Any
 import psutil
 
 from neural_bridge.engine.login import cli_path
+from tests.memory import agree_to_everything
 from tests.standins.model import Say, fill, say
+from tests.standins.redis import RedisServer
 from tests.world import THIRTEEN, Running, World, alive, said, until
+
+_THINGS = ["budget", "garden", "launch", "holiday", "roof"]
 
 
 def long_answer(_request: object) -> Say:
@@ -40,11 +45,18 @@ class Bench:
         self.jobs = 0
         self.missed = False
 
-    def row(self, name: str, value: float, unit: str, bare: float = 0, target: float = 0) -> None:
-        """With `bare`, the target is a share of it."""
+    def row(
+        self, name: str, value: float, unit: str, bare: float = 0, must: float = inf, aim: float = inf
+    ) -> None:
+        """With `bare`, the targets are shares of it."""
         judged = value / bare if bare else value
-        verdict = "" if not target else f"target {target:g}: {'met' if judged <= target else 'MISSED'}"
-        self.missed |= bool(target) and judged > target
+        targets = {"must": must, "aim": aim}
+        verdict = ", ".join(
+            f"{kind} {target:g}: {'met' if judged <= target else 'MISSED'}"
+            for kind, target in targets.items()
+            if target < inf
+        )
+        self.missed |= judged > must
         shown = f"{value * 1000:,.0f}" if unit == "ms" else f"{value:,.1f}"
         print(
             f"{name:<52}{shown:>7} {unit:<5}{f'{judged:.3f} of bare' if bare else '':<16}{verdict}",
@@ -82,20 +94,24 @@ class Bench:
         await daemon.stop()
         return (took,)
 
-    async def mention(self, channel: Any) -> None:
+    async def mention(self, channel: Any, text: str = "hi") -> None:
         self.jobs += 1
         if channel is self.world.telegram.dm(self.agent):
-            await self.world.telegram.say(channel, "hi")
+            await self.world.telegram.say(channel, text)
         else:
-            await self.world.discord.say(channel, f"{self.world.discord.bots[self.agent].mention} hi")
+            await self.world.discord.say(channel, f"{self.world.discord.bots[self.agent].mention} {text}")
 
-    async def turn(self, channel: Any = None) -> tuple[float, float, float, float]:
+    async def turn(
+        self, channel: Any = None, text: str = "hi", *, typed: bool = False
+    ) -> tuple[float, float, float, float]:
         """Seconds to the model request, the first text and the last text, and the request's KB."""
         channel = channel or self.world.discord.add_channel("new")
+        if typed:
+            self.world.discord.start_typing(channel)
         # A pause keeps clear of Discord's limit of five sends in five seconds.
         await asyncio.sleep(1.3)
         began, count = time.monotonic(), len(channel.messages)
-        await self.mention(channel)
+        await self.mention(channel, text)
         await until(lambda: len(channel.messages) > count + 1, every=0.25)
         await self.world.settled(self.jobs)
         request, versions = self.world.model.requests[-1], channel.messages[-1].versions
@@ -124,6 +140,22 @@ class Bench:
         await asyncio.sleep(4)
         await self.world.settled(self.jobs)
         return (list(self.world.discord.channels.values())[-1].messages[-1].versions[-1][0] - began,)
+
+    async def calls(self) -> int:
+        """With the flush and the gate."""
+        model, channel = self.world.model, self.world.discord.add_channel("calls")
+        agree_to_everything(self.world)
+        agreeing, model.otherwise = model.otherwise, fill()
+        await self.world.tell(channel, "/flush")
+        model.otherwise, before = agreeing, len(model.requests)
+        concept = {"slug": "the-plan", "summary": "The plan", "quotes": ["the budget stays"]}
+        model.script("flush", fill(concepts=[concept]))
+        for thing in _THINGS * 2:
+            await self.turn(channel, f"the {thing} stays as it is")
+        for command in ("/flush", "/compile"):
+            await self.world.tell(channel, command)
+        model.otherwise, self.jobs = "Hello.", self.jobs + 3
+        return len(model.requests) - before
 
     async def ask(self) -> tuple[float]:
         self.jobs += 1
@@ -176,7 +208,7 @@ class Bench:
         row("Bare claude -p, 300 words", bare_long, "ms")
 
         await self.restart()
-        row("Start to ready", *await self.middle(self.restart), "ms")
+        row("Start to ready", *await self.middle(self.restart), "ms", must=1.3, aim=0.6)
         daemon, _ = await self.start()
         calls = len(world.model.requests)
         await asyncio.sleep(8)
@@ -184,44 +216,63 @@ class Bench:
             each.memory_full_info() for each in (psutil.Process(daemon.process.pid), *daemon.children())
         ]
         kind = "pss" if hasattr(memory[0], "pss") else "rss"
-        row(f"Idle {kind.upper()}", sum(getattr(each, kind) for each in memory) / 2**20, "MiB", target=150)
-        row("Idle model calls", len(world.model.requests) - calls, "")
+        row(
+            f"Idle {kind.upper()}",
+            sum(getattr(each, kind) for each in memory) / 2**20,
+            "MiB",
+            must=150,
+            aim=100,
+        )
+        row("Idle model calls", len(world.model.requests) - calls, "", must=0)
 
         world.model.otherwise = "Hello."
         request, _, reply, size = await self.middle(self.turn)
         row('First "hi" in a conversation, to the model request', request, "ms")
-        row("  to the reply", reply, "ms", bare_hi)
+        row("  to the reply", reply, "ms", bare_hi, must=1.5)
         row("  its request", size, "KB")
+        _, _, reply, _ = await self.middle(lambda: self.turn(typed=True))
+        row("  to the reply, when the owner was seen typing", reply, "ms", bare_hi, aim=0.25)
         ten = [await self.turn(world.discord.general) for _ in range(10)]
         request, _, reply, _ = map(median, zip(*ten[1:], strict=True))
         row('Follow-up "hi", to the model request', request, "ms")
-        row("  to the reply", reply, "ms", bare_hi, target=0.15)
-        row("  its request on turn 10", ten[-1][3], "KB", target=25)
+        row("  to the reply", reply, "ms", bare_hi, must=0.15, aim=0.10)
+        row("  its request on turn 10", ten[-1][3], "KB", must=25, aim=12)
+        questions = (f"what did we settle about the {thing} last week?" for thing in cycle(_THINGS))
+        _, _, reply, _ = await self.middle(lambda: self.turn(world.discord.general, next(questions)))
+        row("  a question, which is searched for in memory", reply, "ms", bare_hi)
         await self.turn(telegram := world.telegram.dm(self.agent))
         row("  to the reply, on Telegram", (await self.middle(lambda: self.turn(telegram)))[2], "ms", bare_hi)
 
         world.model.otherwise = long_answer
         _, first, last, _ = await self.middle(lambda: self.turn(world.discord.general))
-        row("300 words as a follow-up, first text", first, "ms", bare_long, target=0.10)
-        row("  last text", last, "ms", bare_long)
+        row("300 words as a follow-up, first text", first, "ms", bare_long, must=0.10, aim=0.092)
+        row("  last text", last, "ms", bare_long, must=1, aim=0.975)
         _, first, last, _ = await self.middle(lambda: self.turn(telegram))
         row("  first text, on Telegram", first, "ms", bare_long)
         row("  last text, on Telegram", last, "ms", bare_long)
         _, first, _, _ = await self.middle(self.turn)
         row("300 words in a new conversation, first text", first, "ms", bare_long)
+        _, first, _, _ = await self.middle(lambda: self.turn(typed=True))
+        row("  when the owner was seen typing", first, "ms", bare_long, must=0.10)
         world.model.otherwise = say(1.0, "Hello.")
-        row("30 messages in 10 chats, 1 s answers", *await self.middle(self.burst), "ms", bare_long)
+        row(
+            "30 messages in 10 chats, 1 s answers",
+            *await self.middle(self.burst),
+            "ms",
+            bare_long,
+            must=0.65,
+            aim=0.42,
+        )
 
-        row("A squad of three, two rounds, 1 s answers", *await self.middle(self.squad), "ms", target=8)
+        row("A squad of three, two rounds, 1 s answers", *await self.middle(self.squad), "ms", must=8)
 
         world.model.otherwise = "Hello."
         row("/stop, to the end of the turn and its process", *await self.middle(self.stop), "ms")
+        row("Model calls for ten messages that yield one concept", await self.calls(), "")
         daemon = await self.recovery(daemon)
         row("ask, with the daemon up", *await self.middle(self.ask), "ms", bare_hi)
         await daemon.stop()
         row("ask, with no daemon", *await self.middle(self.ask), "ms", bare_hi)
-        for name in ("--help", "status", "usage", "audit"):
-            row(name, *await self.middle(partial(self.command, name)), "ms")
 
 
 async def main() -> int:
@@ -231,13 +282,19 @@ async def main() -> int:
     options = parser.parse_args()
     print(f"{platform.platform(terse=True)}, {psutil.cpu_count()} cores, Python {platform.python_version()}")
     with tempfile.TemporaryDirectory() as folder:
-        async with World(Path(folder)) as world:
-            world.constants = {}
-            world.discord.rate_limits = world.telegram.rate_limits = True
-            world.add_telegram_bots(options.agent, "loid")
-            world.add_bots(*THIRTEEN)
-            bench = Bench(world, options.agent, options.runs)
-            await bench.run()
+        (redis := RedisServer(Path(folder))).start()
+        try:
+            async with World(Path(folder)) as world:
+                world.constants = {}
+                world.discord.rate_limits = world.telegram.rate_limits = True
+                world.env |= redis.env | {"NB_MESH_KEY": "a-dummy-mesh-key-of-some-length-0"}
+                world.env["NB_AGENT_TELEMETRY_PATH"] = str(world.folder / "telemetry/snapshot.json")
+                world.add_telegram_bots(options.agent, "loid")
+                world.add_bots(*THIRTEEN)
+                bench = Bench(world, options.agent, options.runs)
+                await bench.run()
+        finally:
+            redis.kill()
     return int(bench.missed)
 
 

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import secrets
+import time
 
 from aiohttp import WSMsgType, web
 
@@ -12,6 +13,7 @@ from .world import DM
 
 DISPATCH, HEARTBEAT, IDENTIFY, RESUME, INVALID_SESSION, HELLO, HEARTBEAT_ACK = 0, 1, 2, 6, 9, 10, 11
 GUILDS, GUILD_MESSAGES, DIRECT_MESSAGES, MESSAGE_CONTENT = 1 << 0, 1 << 9, 1 << 12, 1 << 15
+GUILD_TYPING, DIRECT_TYPING = 1 << 11, 1 << 14
 UNKNOWN_ERROR, AUTHENTICATION_FAILED, DISALLOWED_INTENTS = 4000, 4004, 4014
 
 
@@ -87,6 +89,13 @@ class Gateway:
         serialized = json.dumps({"id": str(message.id), **payloads.location(self.d, message.channel)})
         for session in self._readers(message.channel):
             session.dispatch("MESSAGE_DELETE", serialized)
+
+    def typing(self, channel, user):
+        data = {"user_id": str(user.id), "timestamp": int(time.time()), **payloads.location(self.d, channel)}
+        if not isinstance(channel, DM):
+            data["member"] = payloads.member(user) | {"user": payloads.user(user)}
+        for session in self._audience(DIRECT_TYPING if isinstance(channel, DM) else GUILD_TYPING, channel):
+            session.dispatch("TYPING_START", json.dumps(data))
 
     def interaction(self, bot, data):
         """No intent is needed for these."""

@@ -184,6 +184,9 @@ class Discord(Faults):
         self.publish(message)
         return message
 
+    def start_typing(self, channel, author=None):
+        self.gateway.typing(channel, self._person(channel, author))
+
     def expire_attachments(self):
         """Every URL given out so far stops working. Fetching a message again gives new ones."""
         self.attachment_signature = secrets.token_hex(8)
