@@ -13,6 +13,8 @@ from neural_bridge.markdown import disarmed, rearmed, without_front_matter
 from neural_bridge.model import CLEAN, OUTSIDE, PRIVATE, Audience, Labels, Origin
 
 SCHEMA_VERSION = 1
+_KEY = re.compile(rb"\n## [^\n]* \^([0-9a-f]+)")
+_PIECE_BYTES = 32_000
 _HEADING = re.compile(
     r"## (?P<time>\d\d:\d\d) · (?P<speaker>[\w -]+) · (?P<origin>owner|outside), (?P<audience>team|private)"
     r" · (?P<place>\S+) \^(?P<key>[0-9a-f]+)\s*"
@@ -76,17 +78,24 @@ def read(path: Path) -> list[Entry]:
     return list(entries(path.read_text("utf-8-sig", "replace"))) if path.exists() else []
 
 
+def _keys(path: Path, wanted: set[str]) -> set[str]:
+    """Read in pieces: each thread that held a whole busy day would keep that much memory."""
+    found: set[str] = set()
+    with path.open("rb") as log:
+        while piece := log.read(_PIECE_BYTES) + log.readline():
+            found |= wanted.intersection(map(bytes.decode, _KEY.findall(b"\n" + piece)))
+    return found
+
+
 def append(path: Path, new: Sequence[Entry]) -> None:
     """Add those that `<agent>/<day>.md` does not hold yet, so that it is safe to repeat after a crash."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a+b", buffering=0) as log:
-        log.seek(0)
-        held = log.read()
+        size, logged = log.seek(0, os.SEEK_END), _keys(path, {entry.key for entry in new})
         front = (
             f"type: daily-log\nagent: {path.parent.name}\ndate: {path.stem}\nschema_version: {SCHEMA_VERSION}"
         )
-        start = f"---\n{front}\n---\n" if not held else "" if held.endswith(b"\n") else "\n"
-        logged = {key.decode() for key in re.findall(rb"\n## [^\n]* \^([0-9a-f]+)", held)}
+        start = "\n" * (os.pread(log.fileno(), 1, size - 1) != b"\n") if size else f"---\n{front}\n---\n"
         rest = (start + "".join(f"\n{entry}" for entry in new if entry.key not in logged)).encode()
         try:
             while rest:
@@ -94,5 +103,5 @@ def append(path: Path, new: Sequence[Entry]) -> None:
             os.fsync(log)
         except OSError:
             # Half an entry would count as logged.
-            log.truncate(len(held))
+            log.truncate(size)
             raise
