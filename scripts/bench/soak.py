@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
+from tests.standins.discord.world import Thread
 from tests.standins.model import Request, actions, use
 from tests.world import THIRTEEN, Running, World, until
 
@@ -73,6 +74,9 @@ class Soak:
     async def _round(self, number: int) -> None:
         discord, telegram = self.world.discord, self.world.telegram
         if number % 5 == 0:
+            # Discord archives an idle thread, and only then does discord.py forget it.
+            if isinstance(idle := self._places[number // 5 % 4], Thread):
+                idle.archived = True
             self._places[number // 5 % 4] = discord.add_thread(discord.general, f"thread-{number}")
         # A real transcript is replaced as it grows. The scripted model reports no growth.
         if number % 25 == 24:

@@ -30,7 +30,9 @@ NAME = "discord"
 # aiohttp raises RuntimeError when the client was closed under a request.
 NETWORK_ERRORS = (aiohttp.ClientError, OSError, RuntimeError, discord.DiscordServerError)
 FAILURES = (*NETWORK_ERRORS, discord.HTTPException)
-_INTENTS = discord.Intents(guilds=True, guild_messages=True, dm_messages=True, message_content=True)
+_INTENTS = discord.Intents(
+    guilds=True, guild_messages=True, dm_messages=True, typing=True, message_content=True
+)
 _RATIONED = (
     "Discord logins are being spaced out, or Discord would reset the tokens. The daemon keeps restarting or "
     "its connection keeps dropping: see logs/daemon.log in the home. What you send is read at the next login."
@@ -43,6 +45,8 @@ class Listener(Protocol):
     async def heard(self, client: "Client", message: discord.Message) -> None: ...
 
     async def interacted(self, client: "Client", interaction: discord.Interaction) -> None: ...
+
+    def typing(self, client: "Client", event: discord.RawTypingEvent) -> None: ...
 
     async def arrived(self, client: "Client", guild: discord.Guild | None) -> None:
         """A session has reached a server or, with None, its direct messages."""
@@ -99,6 +103,9 @@ class Client(discord.Client):
 
     async def on_message(self, message: discord.Message) -> None:
         await self._listener.heard(self, message)
+
+    async def on_raw_typing(self, event: discord.RawTypingEvent) -> None:
+        self._listener.typing(self, event)
 
     async def on_interaction(self, interaction: discord.Interaction) -> None:
         await self._listener.interacted(self, interaction)
