@@ -237,7 +237,7 @@ async def test_the_owners_typing_starts_the_process_that_their_message_then_uses
 
     discord.start_typing(discord.general, discord.stranger_id)
     discord.start_typing(dm := discord.dm("luna"))
-    [waiting] = await until(lambda: [child for child in daemon.children() if "claude" in child.name()])
+    [waiting] = await until(lambda: [child for child in daemon.children() if "--print" in child.cmdline()])
     assert world.model.requests == []
     await world.tell(dm, "hi")
 

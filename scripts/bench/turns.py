@@ -147,14 +147,14 @@ class Bench:
         agree_to_everything(self.world)
         agreeing, model.otherwise = model.otherwise, fill()
         await self.world.tell(channel, "/flush")
-        model.otherwise, before = agreeing, len(model.requests)
+        model.otherwise, before, self.jobs = agreeing, len(model.requests), self.jobs + 1
         concept = {"slug": "the-plan", "summary": "The plan", "quotes": ["the budget stays"]}
         model.script("flush", fill(concepts=[concept]))
         for thing in _THINGS * 2:
             await self.turn(channel, f"the {thing} stays as it is")
         for command in ("/flush", "/compile"):
             await self.world.tell(channel, command)
-        model.otherwise, self.jobs = "Hello.", self.jobs + 3
+        model.otherwise, self.jobs = "Hello.", self.jobs + 2
         return len(model.requests) - before
 
     async def ask(self) -> tuple[float]:
