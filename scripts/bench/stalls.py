@@ -12,8 +12,9 @@ def _timed(handle: asyncio.Handle) -> None:
     began = time.perf_counter()
     _run(handle)
     if (took := time.perf_counter() - began) > 0.01:
-        task = getattr(handle._callback, "__self__", handle)
-        print(f"stall {took:.4f} {task!r:.200}", file=sys.stderr, flush=True)
+        task = getattr(handle._callback, "__self__", None)
+        work = task.get_coro() if isinstance(task, asyncio.Task) else handle._callback
+        print(f"stall {took:.4f} {getattr(work, '__qualname__', '?')}", file=sys.stderr, flush=True)
 
 
 if __name__ == "__main__":

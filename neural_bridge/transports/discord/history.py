@@ -40,6 +40,8 @@ class History:
         self._commit = commit
         self._marks = marks
         self._health = health
+        # The last live message to be committed, which the other bots are about to bring too.
+        self._taken = 0
         self._reading: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
         # What was said before the team first came to Discord is not for it to answer.
         self._beginning = marks.get("discord.beginning", time_snowflake(datetime.now(UTC)))
@@ -47,9 +49,12 @@ class History:
 
     async def take(self, client: Client, message: discord.Message) -> None:
         """Commit a live message of the owner's, after any that were missed before it."""
+        if message.id == self._taken:
+            return
         if getattr(message.guild, "id", None) in client.caught_up:
             await self._commit(client, message)
             self._move_mark(message.channel.id, message.id)
+            self._taken = message.id
             return
         try:
             # If this fails, `catch_up` goes on trying.
