@@ -116,6 +116,10 @@ async def work(
             await asyncio.to_thread(lambda: [kind(name) for name in ACTIONS])
             # What is loaded by now stays, and a collection that walked it all would stall the loop.
             gc.freeze()
+            # Or the cycles that turns leave would pile up for weeks. A full collection waits for the heap
+            # to grow by a quarter since the last, so one is made now, of what is not frozen.
+            gc.set_threshold(700)
+            gc.collect()
 
     preloading, indexing = asyncio.create_task(preload()), asyncio.create_task(remembering.keep_up())
     try:
