@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
-from neural_bridge import env_file
+from neural_bridge import env_file, keychain
 from neural_bridge.errors import Fixable
 from neural_bridge.home import Home
 from neural_bridge.redaction import learn
@@ -59,6 +59,10 @@ def store_token(home: Home, platform: str, agent: str, value: str, *, in_keyring
     return Token(value, _in_file(name))
 
 
+def _any_variable() -> bool:
+    return any(name.startswith(variable(platform, "")) for platform in _SERVICES for name in os.environ)
+
+
 def _in_file(name: str) -> str:
     return f"{name} in {env_file.path(Home.named())}"
 
@@ -67,6 +71,9 @@ async def _token(platform: str, agent: str) -> Token | None:
     name = variable(platform, agent)
     if value := os.environ.get(name, "").strip():
         return pasted(value, _in_file(name) if name in env_file.loaded else name)
+    if os.environ.get("NB_SERVICE") == "systemd" and _any_variable():
+        # `install` has copied them all. Until somebody logs in, asking the keyring only fails or hangs.
+        return None
     return await from_keyring(_SERVICES[platform].format(agent))
 
 
@@ -96,26 +103,34 @@ def pasted(value: str, source: str) -> Token:
 _one_at_a_time = threading.Lock()
 
 
-def _read_keyring(service: str, found: Future[str | None]) -> None:
+def _get_password(service: str) -> str | None:
+    if keychain.in_use():
+        return keychain.get_password(service, getpass.getuser())
     with _one_at_a_time:
         import keyring.errors
 
         try:
-            found.set_result(keyring.get_password(service, getpass.getuser()))
+            return keyring.get_password(service, getpass.getuser())
         except keyring.errors.NoKeyringError:
-            found.set_result(None)
-        except Exception as error:  # noqa: BLE001 (each keyring backend has errors of its own)
-            found.set_exception(Fixable(f"The keyring cannot be read: {error}. Unlock it and restart."))
+            return None
+
+
+def _read_keyring(service: str, found: Future[str | None]) -> None:
+    try:
+        found.set_result(_get_password(service))
+    except Exception as error:  # noqa: BLE001 (each keyring backend has errors of its own)
+        found.set_exception(Fixable(f"The keyring cannot be read: {error}. Unlock it and restart."))
 
 
 def _write_keyring(service: str, value: str) -> bool:
     import keyring
 
     try:
-        # macOS deletes an item before it sets it, so one that is right already is left alone.
-        if keyring.get_password(service, getpass.getuser()) != value:
-            keyring.set_password(service, getpass.getuser(), value)
+        ring = keychain if keychain.in_use() else keyring
+        # Not through the lock, which a read that waits for a prompt may hold for good.
+        if ring.get_password(service, getpass.getuser()) != value:
+            ring.set_password(service, getpass.getuser(), value)
         # The null backend takes anything and keeps nothing.
-        return keyring.get_password(service, getpass.getuser()) == value
+        return bool(ring.get_password(service, getpass.getuser()) == value)
     except Exception:  # noqa: BLE001 (each keyring backend has errors of its own)
         return False

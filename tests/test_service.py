@@ -4,13 +4,15 @@ import asyncio
 import json
 import os
 import plistlib
+import signal
+import subprocess
 import sys
 from pathlib import Path
 
 import psutil
 import pytest
 
-from neural_bridge import env_file
+from neural_bridge import env_file, keychain, tokens
 from neural_bridge.errors import Fixable
 from neural_bridge.home import Home
 from neural_bridge.service import inside
@@ -20,9 +22,19 @@ from tests.installing import doctor
 from tests.standins import ring
 from tests.standins.managers import read_unit
 from tests.standins.model import actions, say
-from tests.world import said, until
+from tests.world import ROOT, said, until
 
 AWKWARD = 'R&D <50%> "b" \\ $x é'
+SECURITY = """#!/bin/sh
+cd "$HOME" && echo "$@" >> arguments
+[ -e locked ] && exit 36
+[ "$1" = -i ] && read -r line && set -- $line
+case "$1 $2" in
+"add-generic-password -U") echo "$8" > "$4 $6" ;;
+"find-generic-password -s") /bin/cat "$3 $5" || exit 44 ;;
+*) exit 2 ;;
+esac
+"""
 
 
 @pytest.fixture
@@ -89,6 +101,41 @@ def test_the_services_stderr_is_rotated_in_place(alone, tmp_path):
         stderr.write("new")
     assert inside.errors_log(home).read_text() == "new"
     assert (home.logs / "service.log.1").stat().st_size == 1_000_001
+
+
+async def test_a_mac_keeps_tokens_through_security_and_off_its_command_line(alone, tmp_path, monkeypatch):
+    (program := tmp_path / "security").write_text(SECURITY)
+    program.chmod(0o755)
+    monkeypatch.setattr(keychain, "PROGRAM", str(program))
+    monkeypatch.setattr(keychain, "NATIVE", True)
+
+    stored = tokens.store_token(Home(tmp_path), "telegram", "luna", "12:dummy-keychain")
+
+    assert await tokens.find_tokens("telegram", ["luna", "loid"]) == ({"luna": stored}, [])
+    assert (tmp_path / "neural-bridge-telegram-luna sam").read_text() == "12:dummy-keychain\n"
+    assert "dummy" not in (tmp_path / "arguments").read_text() and not env_file.read(Home(tmp_path))
+    (tmp_path / "locked").touch()
+    assert "Unlock it" in (await tokens.find_tokens("telegram", ["luna"]))[1][0]
+    assert "secrets.env" in tokens.store_token(Home(tmp_path), "discord", "luna", "dummy-over-ssh").source
+    # A service that starts before any login has its tokens in the file, and leaves the keyring alone.
+    alone["NB_SERVICE"] = "systemd"
+    assert await tokens.find_tokens("telegram", ["luna"]) == ({}, [])
+
+
+def test_a_service_whose_loop_is_stuck_is_ended_and_says_where():
+    program = """if True:
+        import asyncio, time
+        from neural_bridge.service import inside
+        async def stuck_here():
+            pulse = asyncio.create_task(inside.keep_pulse())
+            await asyncio.sleep(0)
+            time.sleep(30)
+        inside.STUCK_SECONDS = 1
+        asyncio.run(stuck_here())"""
+    ended = subprocess.run(
+        [sys.executable, "-c", program], env={"NB_SERVICE": "launchd"}, cwd=ROOT, capture_output=True
+    )
+    assert ended.returncode == -signal.SIGALRM and b"stuck_here" in ended.stderr
 
 
 async def test_a_launch_agent_finds_gh_and_the_login_with_nothing_from_a_shell(world, managers, gh):
@@ -184,8 +231,11 @@ async def test_a_systemd_unit_is_installed_checked_and_removed(world, managers):
     assert report["environment"] == "systemd" and "key in ANTHROPIC_API_KEY pays" in report["Claude"]
     assert managers.verbs() == ["start", "stop"] and list(unit.parent.iterdir()) == [unit]
 
-    (world.home / "config.yaml").write_text("turn_budget: many")
+    # The daemon would leave this section out, and so have no bot.
+    (world.home / "config.yaml").write_text("discord: {owner_id: 1}")
     assert "line 1" in (await world.cli("service", "restart")).err and managers.daemon.running
+    assert "is stopped" in (await world.cli("service", "stop")).out
+    assert managers.verbs() == ["stop"] and managers.enabled and not managers.jobs
     assert (await world.cli("service", "uninstall")).code == 0
-    assert managers.verbs() == ["disable", "stop", "daemon-reload"]
+    assert managers.verbs() == ["disable", "daemon-reload"]
     assert not (unit.exists() or managers.enabled or managers.jobs)

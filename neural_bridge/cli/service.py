@@ -47,6 +47,14 @@ def restart(kind: _Kind = None) -> None:
     print(control.restart(_manager(kind)))
 
 
+@app.command()
+def stop(kind: _Kind = None) -> None:
+    """Let running turns finish, then stop until `restart` or a reboot."""
+    from neural_bridge.service import control
+
+    print(control.stop(_manager(kind)))
+
+
 @app.command("print")
 def print_unit(kind: _Kind = None) -> None:
     """Write the plist or the unit to stdout, and install nothing."""

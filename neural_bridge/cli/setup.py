@@ -62,4 +62,6 @@ def setup(
         keyring=keyring,
     )
     if wizard.run(Home.open(), flags):
+        # After a full disk the daemon starts over with this process's arguments.
+        sys.orig_argv[-len(sys.argv[1:]) :] = ["run"]
         daemon.run()

@@ -84,6 +84,8 @@ async def daemon(patient: Patient) -> Findings:
     for bot in report["bots"]:
         if bot["detail"]:
             yield State.FAIL, f"{bot['name']} is {bot['state']}. {bot['detail']}"
+        elif bot["state"] != "connected":
+            yield State.WARN, f"{bot['name']} is {bot['state']}. Run this again in a minute."
     for task in report["background"]:
         if task["state"] != "ok":
             yield State.WARN, f"{task['name']} failed when it last ran. {task['detail']}"

@@ -1,4 +1,4 @@
-"""Install, restart and uninstall. Each is safe to repeat, and reports what it saw."""
+"""Install, restart, stop and uninstall. Each is safe to repeat, and reports what it saw."""
 
 import asyncio
 import os
@@ -25,7 +25,7 @@ from neural_bridge.variables import VARIABLE
 MANAGERS: dict[str, type[Manager]] = {"launchd": Launchd, "systemd": Systemd}
 NATIVE = "launchd" if sys.platform == "darwin" else "systemd"
 START_SECONDS = 15.0
-# A daemon with no bot has nothing more to show than that it stays up.
+# By then a daemon that has bots is trying them.
 SETTLE_SECONDS = 3.0
 
 # Not all of CLAUDE_*: a shell inside Claude Code has some that belong to that one session.
@@ -63,7 +63,7 @@ def install(manager: Manager) -> Iterator[str]:
     if os.getuid() == 0 and os.environ.get("SUDO_USER"):
         raise Fixable("The service runs as you, with your logins. Run this without sudo.")
     # All that can be refused comes before the running service is stopped.
-    config, text = Config.load(home.config), manager.render()
+    config, text = _sound_config(home), manager.render()
     _refuse_a_second_daemon(manager)
     if variables := unshared(home, config.settings):
         env_file.update(home, variables)
@@ -81,10 +81,17 @@ def install(manager: Manager) -> Iterator[str]:
 def restart(manager: Manager) -> str:
     if not manager.path.exists():
         raise Fixable("The service is not installed. Run `neural-bridge service install`.")
-    # A daemon that works is not traded for one that cannot start.
-    Config.load(manager.home.config)
+    _sound_config(manager.home)
     _refuse_a_second_daemon(manager)
     return _watching(manager.home, manager.restart)
+
+
+def stop(manager: Manager) -> str:
+    manager.stop()
+    _refuse_a_second_daemon(manager)
+    if not manager.path.exists():
+        return "The service is not installed."
+    return "The service is stopped. `neural-bridge service restart` starts it, and so does a reboot."
 
 
 def uninstall(manager: Manager) -> str:
@@ -103,6 +110,13 @@ def last_words(home: Home, since: int = 0) -> str:
 
 def daemon_lock(home: Home) -> Lock:
     return Lock(home.run / "daemon.lock")
+
+
+def _sound_config(home: Home) -> Config:
+    """A daemon that works is not traded for one that cannot start, or that leaves a section out."""
+    if (config := Config.load(home.config)).problems:
+        raise Fixable("\n".join(config.problems.values()))
+    return config
 
 
 def _in_keyring(home: Home, config: Config) -> dict[str, str]:
@@ -131,16 +145,19 @@ def _watching(home: Home, start: Callable[[], None]) -> str:
         if (came := lock.holder() != earlier) and lock.taken():
             up_since = up_since or time.monotonic()
             bots = [each for each in conditions.all() if each.kind == Kind.BOT]
-            hearing = any(bot.state == "connected" and (bot.succeeded_at or 0) > began for bot in bots)
-            trying = any(bot.state in ("connecting", "broken") for bot in bots)
-            if hearing or (not trying and time.monotonic() - up_since > SETTLE_SECONDS):
+            if any(bot.state == "connected" and (bot.succeeded_at or 0) > began for bot in bots):
                 return f"The daemon is running, as process {lock.holder()}."
+            if not bots and time.monotonic() - up_since > SETTLE_SECONDS:
+                break
         elif last_words(home, said):
             # It may be in the middle of saying why, or the words may be a mere warning.
             deadline = min(deadline, time.monotonic() + (0.2 if came else SETTLE_SECONDS))
         time.sleep(0.05)
     if lock.holder() != earlier and lock.taken():
-        return f"⚠️ The daemon is running, as process {lock.holder()}, but no bot has connected yet."
+        return (
+            f"⚠️ The daemon is running, as process {lock.holder()}, but no bot has connected. "
+            "`neural-bridge doctor` looks for the reason."
+        )
     if words := last_words(home, said):
         raise Fixable(f"The service could not start. Mend this, and restart it:\n{words}")
     return "⚠️ The daemon has not started yet. `neural-bridge doctor` looks for the reason."

@@ -1,13 +1,17 @@
 """What the daemon does because a service manager started it."""
 
+import asyncio
+import faulthandler
 import os
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
 from neural_bridge.home import Home
 
 _LARGEST_LOG = 1_000_000
+STUCK_SECONDS = 300
 
 
 def errors_log(home: Home) -> Path:
@@ -19,6 +23,8 @@ def begin(home: Home) -> bool:
     """Whether this is a service, whose stderr nobody rotates and so must not carry the running log."""
     if not (kind := os.environ.get("NB_SERVICE")):
         return False
+    # One that `keep_pulse` set lasts through a start over.
+    signal.alarm(0)
     log = errors_log(home)
     if log.exists() and log.stat().st_size > _LARGEST_LOG:
         # Copied and not renamed, because the manager has opened it for us already.
@@ -28,3 +34,14 @@ def begin(home: Home) -> bool:
         # A Mac that sleeps hears nothing. This ends when the daemon does.
         subprocess.Popen([caffeinate, "-i", "-w", str(os.getpid())], env={})
     return True
+
+
+async def keep_pulse() -> None:
+    """A daemon whose loop is stuck looks alive and hears nothing. The system ends it, for a restart."""
+    if not os.environ.get("NB_SERVICE"):
+        return
+    # It says where it was stuck, in service.log, and then dies of the signal.
+    faulthandler.register(signal.SIGALRM, chain=True)
+    while True:
+        signal.alarm(STUCK_SECONDS)
+        await asyncio.sleep(STUCK_SECONDS / 10)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from neural_bridge import tokens
 from neural_bridge.errors import Fixable, Retryable
+from neural_bridge.service import control
 from neural_bridge.setup.session import Session
 from neural_bridge.transports import PLATFORMS
 
@@ -64,7 +65,9 @@ class Bots:
     def _keep(self, platform: str, agent: str, value: str) -> None:
         session, had = self._session, self.known.get((platform, agent))
         if not had or had.value != value:
-            token = tokens.store_token(session.home, platform, agent, value, in_keyring=session.flags.keyring)
+            manager = control.installed(session.home)
+            in_keyring = session.flags.keyring and not (manager and manager.starts_before_login)
+            token = tokens.store_token(session.home, platform, agent, value, in_keyring=in_keyring)
             self.known[platform, agent], session.changed = token, True
             where = "as" if " in " in token.source else "in the keyring, as"
             session.say(f"✅ The token is stored {where} {token.source}.")

@@ -201,7 +201,10 @@ def _service(session: Session) -> None:
     given, manager = session.flags.service, control.manager_for(session.home)
     if given is None and manager.path.exists():
         stale = session.changed or control.unshared(session.home, session.settings)
-        given = bool(stale) and session.confirm("\nRestart the service with these changes?", default=True)
+        if control.daemon_lock(session.home).taken():
+            given = bool(stale) and session.confirm("\nRestart the service with these changes?", default=True)
+        else:
+            given = session.confirm("\nThe service is not running. Start it?", default=True)
     elif given is None and not session.hints:
         return
     if session.confirm("\nKeep the team running in the background, from each login?", given, default=True):
@@ -222,8 +225,11 @@ def _finish(session: Session) -> bool:
         session.say("\nWith no bot, the team works in the terminal: run `neural-bridge`.")
         session.say("To add one from a script, pipe its token to `neural-bridge setup --bot AGENT`.")
         return False
-    here = not running and session.confirm("\nRun the team in this terminal now?", default=True)
-    start = "" if running or here else " Start it with `neural-bridge run`."
+    # A daemon in this terminal would keep the service from starting.
+    service = control.installed(session.home)
+    here = not (running or service) and session.confirm("\nRun the team in this terminal now?", default=True)
+    command = "service restart" if service else "run"
+    start = "" if running or here else f" Start it with `neural-bridge {command}`."
     session.say(
         "\n".join([f"\nThe team is set up.{start}", *(f"  {hint}" for hint in session.hints.values())])
     )
