@@ -5,10 +5,16 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from neural_bridge.core.health import Health
+from neural_bridge.core.sentinel import Sentinel
+from neural_bridge.home import Home
+from neural_bridge.store import Store
+from neural_bridge.store.database import Database
 from tests.standins.model import Refuse, say
 from tests.world import LAUNCH, ROOT, said, until
 
@@ -66,6 +72,23 @@ async def test_each_lasting_trouble_is_told_once_and_so_is_its_end(world):
     blocked.unlink()
     await world.tell(discord.general, "@social hi")
     assert await next_word() == "✅ Working again: Capture."
+
+
+def test_trouble_at_a_start_is_told_once_is_cleared_and_is_news_again(tmp_path, monkeypatch):
+    monkeypatch.setattr("neural_bridge.core.sentinel.STEADY_SECONDS", 0)
+    store, told = Store(tmp_path / "state.db"), []
+    health = Health(store, lambda: None)
+
+    for problem in ("Locked.", "Locked.", "", "Locked."):
+        health.start_afresh()
+        health.starting(problem)
+        Sentinel(store, health, Home(tmp_path))._clear_alarms(store.conditions.all())
+        told += [post.text for post in store.outbox.waiting()]
+        with closing(Database(tmp_path / "state.db")) as database:
+            database.run("UPDATE outbox SET delivered = 1")
+        health.alert("This one never gets out.")
+
+    assert told == ["⚠️ Locked.", "✅ Working again: Starting the bots.", "⚠️ Locked."]
 
 
 @pytest.fixture

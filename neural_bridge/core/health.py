@@ -11,6 +11,7 @@ from neural_bridge.store import Store
 from neural_bridge.store.health import ALERTED, Condition, Kind
 
 LOGIN = "Claude login"
+_STARTING = "Starting the bots"
 
 
 class Health:
@@ -23,8 +24,8 @@ class Health:
         """What an earlier daemon could not tell the owner may be mended by now. If not, it comes up again."""
         with self._store.transaction():
             self._store.conditions.forget_connections()
-            if self._store.outbox.withdraw_alerts():
-                self._store.marks.forget(ALERTED)
+            self._store.outbox.withdraw_alerts()
+            self._store.alarms.forget_withdrawn()
 
     def bot(self, name: str, state: str, problem: str = "") -> None:
         self._store.conditions.record(
@@ -46,6 +47,13 @@ class Health:
         """Claude has just served a call or, with a problem, refused the account."""
         if problem or self._store.conditions.is_failing(Kind.TASK, LOGIN):
             self.task(LOGIN, problem)
+
+    def starting(self, problem: str) -> None:
+        """What has kept some bots from even being tried, if anything."""
+        if problem or self._store.conditions.is_failing(Kind.TASK, _STARTING):
+            self.task(_STARTING, problem)
+        if problem:
+            self.alert(problem)
 
     @contextmanager
     def watching(self, name: str) -> Iterator[None]:

@@ -75,6 +75,11 @@ class Alarms(Table):
             parts.setdefault(post, []).append((kind, name))
         return parts
 
+    def forget_withdrawn(self) -> None:
+        """An alert whose post is gone may be raised again. Those that the owner has read may not."""
+        sql = "DELETE FROM marks WHERE instr(key, ?) = 1 AND value NOT IN (SELECT id FROM outbox)"
+        self._db.run(sql, ALERTED)
+
     def end(self, post: int) -> None:
         """If the same trouble comes back, it is news again."""
         self._db.run("DELETE FROM alarms WHERE post = ?", post)

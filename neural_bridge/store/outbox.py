@@ -63,10 +63,10 @@ class Outbox(Table):
         sql = "INSERT INTO outbox (conversation, kind, text, final) VALUES (?, ?, ?, 1)"
         return int(self._db.value(f"{sql} RETURNING id", conversation, kind, text))
 
-    def withdraw_alerts(self) -> bool:
-        """Those that no transport has taken up. Returns whether there were any."""
+    def withdraw_alerts(self) -> None:
+        """Those that no transport has taken up."""
         sql = "DELETE FROM outbox WHERE final AND NOT delivered AND job IS NULL AND conversation = ?"
-        return self._db.run(f"{sql} AND kind = ?", TO_OWNER, PostKind.NOTICE).rowcount > 0
+        self._db.run(f"{sql} AND kind = ?", TO_OWNER, PostKind.NOTICE)
 
     def add_card(self, card: Card, conversation: Conversation, text: str, job_id: int | None = None) -> None:
         self._db.run(
