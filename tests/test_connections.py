@@ -145,7 +145,7 @@ async def test_a_problem_that_was_mended_before_anyone_could_be_told_is_not_anno
     assert "token of echo" in alert
 
 
-async def test_a_token_comes_from_the_keyring(world):
+async def test_a_token_comes_from_the_keyring_and_is_missed_when_it_is_gone(world):
     token = world.discord.add_bot("senior-pm").token
     (world.folder / "ring.py").write_text(
         "import keyring.backends.null\n"
@@ -155,11 +155,15 @@ async def test_a_token_comes_from_the_keyring(world):
     )
     world.env |= {"PYTHONPATH": str(world.folder), "PYTHON_KEYRING_BACKEND": "ring.Ring"}
 
-    await world.start()
+    daemon = await world.start()
     await world.discord.say(world.discord.general, "@senior-pm hi")
     await world.settled(jobs=1)
+    await daemon.stop()
+    world.env["PYTHON_KEYRING_BACKEND"] = "keyring.backends.fail.Keyring"
+    deaf = await world.cli("run")
 
     assert said(world.discord.general, "senior-pm") == ["senior-pm here."]
+    assert deaf.code == 78 and "No Discord token is found any more" in deaf.err
 
 
 async def test_a_failed_first_handshake_is_tried_again(world):

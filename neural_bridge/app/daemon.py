@@ -5,7 +5,7 @@ import logging
 import os
 import pkgutil
 import signal
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -33,7 +33,9 @@ class Daemon:
         self._hub = hub
         self._note: Note | None = None
 
-    async def run(self, store_failed: Callable[[StoreFailure], object]) -> None:
+    async def run(
+        self, store_failed: Callable[[StoreFailure], object], pulse: Callable[[], Coroutine[Any, Any, None]]
+    ) -> None:
         """Until SIGTERM or SIGINT. The first gives running turns a while to end; a second does not."""
         await self._become_the_daemon()
         self._hub.store.halt_on_failure(store_failed)
@@ -63,6 +65,7 @@ class Daemon:
             watchers = [
                 Sentinel(self._hub.store, self._hub.health, self._hub.home).run(),
                 self._record_telemetry(),
+                pulse(),
             ]
             watching = [group.create_task(watcher) for watcher in watchers]
             jobs = group.create_task(self._work_when_free(crews, stop, after=logins_tried))
@@ -100,15 +103,22 @@ class Daemon:
         for platform, where in PLATFORMS.items():
             tokens, unreadable = await find_tokens(platform, self._hub.roster.addressable())
             problems += [problem for problem in unreadable if problem not in problems]
-            if tokens and getattr(core.settings, platform).owner_ids:
+            owners, served = getattr(core.settings, platform).owner_ids, f"served.{platform}"
+            if tokens and owners:
                 crews.append(pkgutil.resolve_name(where)(core, tokens))
+                core.store.marks.set(served, 1)
+            elif owners and not unreadable and core.store.marks.get(served, 0):
+                problems.append(
+                    f"No {platform.title()} token is found any more. Run `neural-bridge setup`, or take "
+                    f"`{platform}` out of {self._hub.home.config}."
+                )
             elif tokens:
                 cure = f"Add `{platform}: {{owner_ids: [YOUR_USER_ID]}}` to {self._hub.home.config}."
                 problems.append(self._hub.config.problems.get(platform) or f"Nobody is to be obeyed. {cure}")
         for problem in problems if crews else ():
             log.error("%s", problem)
-            self._hub.health.advise(problem, problem)
-            self._hub.health.alert(problem)
+        if crews or not problems:
+            self._hub.health.starting(" ".join(problems))
         return crews, problems
 
     async def _become_the_daemon(self) -> None:
