@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from neural_bridge import env_file
 from neural_bridge.backups.restoring import bring_back
 from neural_bridge.backups.saving import save
 from neural_bridge.core.approvals import without_turn
@@ -74,10 +75,14 @@ def test_labels_and_other_databases_follow_a_backup_to_another_home(tmp_path):
     journal.run("CREATE TABLE entries AS SELECT 'only in the log' AS text")
     Store(old.database).provenance.label(str(old.workspace / "clip é.md").casefold(), OUTSIDE)
     Store(new.database).provenance.label("/notes/later.md", OUTSIDE)
+    env_file.update(old, {"RESET": "old", "KEPT": "old"})
+    env_file.update(new, {"RESET": "new"})
 
-    assert save(old, tmp_path / "team.zip") == (3, ["workspace/link"])
+    assert save(old, tmp_path / "team.zip") == (4, ["workspace/link"])
     bring_back(new, tmp_path / "team.zip")
 
+    assert env_file.read(new) == {"RESET": "new", "KEPT": "old"} and new.logs.is_dir()
+    assert stat.S_IMODE(env_file.path(new).stat().st_mode) == 0o600
     provenance = Store(new.database).provenance
     assert provenance.labels(str(new.workspace / "clip é.md").casefold()) == OUTSIDE
     assert provenance.labels("/notes/later.md") == OUTSIDE

@@ -6,10 +6,12 @@ import tempfile
 import time
 import zipfile
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import ValidationError
 
+from neural_bridge import env_file
 from neural_bridge.backups import MANIFEST, Manifest
 from neural_bridge.clock import day_and_time
 from neural_bridge.config import Config, Owner
@@ -25,7 +27,8 @@ def bring_back(home: Home, source: Path) -> str:
         # Held until this process ends.
         if not (lock := Lock(home.run / name)).take():
             raise Fixable(
-                f"Process {lock.holder()} is using {home.root}. Stop the daemon and any chat, then restore."
+                f"Process {lock.holder()} is using {home.root}. Stop the daemon, as with "
+                "`neural-bridge service stop`, and any chat. Then restore."
             )
     root = home.root
     try:
@@ -58,6 +61,11 @@ def _prepare(staged: Home, home: Home, source: Path) -> str:
     except Fixable as problem:
         cause = str(problem).replace(str(staged.database), "Its store").partition(", and was left")[0]
         raise Fixable(f"Nothing was restored from {source}. {cause.rstrip('.')}.") from problem
+    # A token that was reset since the backup would leave its bot deaf.
+    with suppress(Fixable):
+        env_file.update(staged, env_file.read(home))
+    # A service manager starts nothing whose log has no folder.
+    staged.logs.mkdir(exist_ok=True)
     os.sync()
     return report
 

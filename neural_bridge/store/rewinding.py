@@ -11,6 +11,7 @@ from neural_bridge.home import Home, folded
 from neural_bridge.model import TO_OWNER, PostKind
 from neural_bridge.store import mesh_file
 from neural_bridge.store.database import Database, Row, labels_of
+from neural_bridge.store.health import ALERTED
 from neural_bridge.store.outbox import Outbox
 from neural_bridge.store.provenance import Provenance
 
@@ -30,6 +31,7 @@ _ENDINGS = (
     # Discord's history is then read from the next start on, as in a new home.
     "DELETE FROM marks WHERE key = 'discord.beginning' OR key LIKE 'discord.read.%' "
     "OR key LIKE 'discord.archives.%'",
+    f"DELETE FROM marks WHERE instr(key, '{ALERTED}') = 1",
     *(
         f"DELETE FROM {table}"
         for table in ("uploads", "grants", "allowances", "children", "mission_jobs", "mesh_outbox", "alarms")
