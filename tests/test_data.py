@@ -99,10 +99,15 @@ def test_a_restore_mends_a_damaged_store_and_holds_back_cards_and_overdue_tasks(
     save(home, tmp_path / "team.zip")
     (broken := Home(tmp_path / "broken")).run.mkdir(parents=True)
     broken.database.write_bytes(b"not a store" * 999)
+    (notes := tmp_path / "notes").mkdir()
+    for name, at in (("before", LONG_AGO), ("since", time.time())):
+        (notes / name).touch()
+        os.utime(notes / name, (at, at))
 
-    assert "cards (1), overdue scheduled tasks (2)" in bring_back(broken, tmp_path / "team.zip")
+    assert "cards (1), overdue scheduled tasks (2)" in bring_back(broken, tmp_path / "team.zip", [notes])
 
-    store = Store(broken.database)
+    store, notes = Store(broken.database), str(notes.resolve()).casefold()
+    assert store.provenance.marked_under(notes) == {f"{notes}/since": OUTSIDE | PRIVATE}
     assert [card.conversation for card in store.cards.having(CardState.WAITING)] == [TO_OWNER]
     assert [each.is_task for each in store.schedules.all(due_by=time.time()).values()] == [False]
     assert [path.read_bytes() for path in tmp_path.glob("broken.*/state.db")] == [b"not a store" * 999]

@@ -6,6 +6,7 @@ import tempfile
 import time
 import zipfile
 import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,8 +22,8 @@ from neural_bridge.locks import Lock
 from neural_bridge.store import rewinding
 
 
-def bring_back(home: Home, source: Path) -> str:
-    """Returns what to tell the owner."""
+def bring_back(home: Home, source: Path, folders: Iterable[Path] = ()) -> str:
+    """Returns what to tell the owner. `folders` are those of the owner's in which agents may write."""
     for name in ("daemon.lock", "jobs.lock"):
         # Held until this process ends.
         if not (lock := Lock(home.run / name)).take():
@@ -34,7 +35,7 @@ def bring_back(home: Home, source: Path) -> str:
     try:
         staged = Home(Path(tempfile.mkdtemp(prefix=f"{root.name}.restoring-", dir=root.parent)))
         try:
-            report = _prepare(staged, home, source)
+            report = _prepare(staged, home, source, folders)
             prefix = f"{root.name}.before-restore-{time.strftime('%Y%m%d')}-"
             aside = root.replace(tempfile.mkdtemp(prefix=prefix, dir=root.parent))
             try:
@@ -48,7 +49,7 @@ def bring_back(home: Home, source: Path) -> str:
     return f"{report}\nThe home as it was is in {aside}. Delete that when you are sure."
 
 
-def _prepare(staged: Home, home: Home, source: Path) -> str:
+def _prepare(staged: Home, home: Home, source: Path, folders: Iterable[Path]) -> str:
     manifest = _unpack(source, staged.root)
     try:
         owner = Config.load(staged.config).settings.owner
@@ -57,7 +58,8 @@ def _prepare(staged: Home, home: Home, source: Path) -> str:
         owner = Owner()
     report = f"Restored the backup of {day_and_time(manifest.at, owner)}."
     try:
-        report = rewinding.rewind(staged, Path(manifest.home), home, owner, report)
+        changed = _changed_since(manifest.at, folders)
+        report = rewinding.rewind(staged, Path(manifest.home), home, changed, owner, report)
     except Fixable as problem:
         cause = str(problem).replace(str(staged.database), "Its store").partition(", and was left")[0]
         raise Fixable(f"Nothing was restored from {source}. {cause.rstrip('.')}.") from problem
@@ -68,6 +70,13 @@ def _prepare(staged: Home, home: Home, source: Path) -> str:
     staged.logs.mkdir(exist_ok=True)
     os.sync()
     return report
+
+
+def _changed_since(moment: float, folders: Iterable[Path]) -> Iterator[Path]:
+    for folder in folders:
+        for path in folder.rglob("*"):
+            if path.is_file() and not path.is_symlink() and path.stat().st_mtime >= moment:
+                yield path.resolve()
 
 
 def _unpack(source: Path, folder: Path) -> Manifest:

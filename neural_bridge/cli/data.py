@@ -1,11 +1,13 @@
 """`backup` and `restore`."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from neural_bridge.errors import Fixable
 from neural_bridge.markdown import printable
 
 
@@ -22,7 +24,15 @@ def backup(file: Annotated[Path, typer.Argument(help="A zip file to write, outsi
 
 def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) -> None:
     """Put a backup in the home's place. The daemon must be stopped. The present home is kept beside it."""
+    from neural_bridge.actions import ACTIONS
+    from neural_bridge.agents import Roster
     from neural_bridge.backups.restoring import bring_back
+    from neural_bridge.config import Config
     from neural_bridge.home import Home
 
-    print(bring_back(Home.open(), file.resolve()))
+    home, folders = Home.open(), set()
+    # A config that cannot be read may be the reason for the restore.
+    with suppress(Fixable):
+        roster = Roster(home.agents, Config.load(home.config), actions=ACTIONS)
+        folders = {folder.path for folder in roster.folders()}
+    print(bring_back(home, file.resolve(), folders))

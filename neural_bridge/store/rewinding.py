@@ -1,6 +1,7 @@
 """Makes a restored store safe to run. The world has gone on since the backup, and none of it may repeat."""
 
 import time
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -8,9 +9,9 @@ from neural_bridge.clock import next_time
 from neural_bridge.config import Owner
 from neural_bridge.errors import Fixable
 from neural_bridge.home import Home, folded
-from neural_bridge.model import TO_OWNER, PostKind
+from neural_bridge.model import OUTSIDE, PRIVATE, TO_OWNER, Labels, PostKind
 from neural_bridge.store import mesh_file
-from neural_bridge.store.database import Database, Row, labels_of
+from neural_bridge.store.database import Database, labels_of
 from neural_bridge.store.health import ALERTED
 from neural_bridge.store.outbox import Outbox
 from neural_bridge.store.provenance import Provenance
@@ -39,7 +40,9 @@ _ENDINGS = (
 )
 
 
-def rewind(staged: Home, came_from: Path, present: Home, owner: Owner, report: str) -> str:
+def rewind(
+    staged: Home, came_from: Path, present: Home, changed: Iterable[Path], owner: Owner, report: str
+) -> str:
     """End all that was open in the `staged` home, and add to the report what that was."""
     with closing(Database(staged.database)) as database:
         database.check()
@@ -50,7 +53,7 @@ def rewind(staged: Home, came_from: Path, present: Home, owner: Owner, report: s
             ended["overdue scheduled tasks"] = _pass_over_tasks(database, owner)
             for sql in _ENDINGS:
                 database.run(sql)
-            _carry_labels(database, came_from, present)
+            _carry_labels(database, came_from, present, changed)
             if listed := ", ".join(f"{what} ({count})" for what, count in ended.items() if count):
                 report += f" These will not run, since they may have already: {listed}."
             report += " What you sent on Discord since the backup is not read again."
@@ -74,7 +77,7 @@ def _pass_over_tasks(database: Database, owner: Owner) -> int:
     return len(overdue)
 
 
-def _carry_labels(database: Database, came_from: Path, present: Home) -> None:
+def _carry_labels(database: Database, came_from: Path, present: Home, changed: Iterable[Path]) -> None:
     """They go by path, and what agents have written outside the home since the backup is still there."""
     provenance, old, new = Provenance(database), folded(came_from), folded(present.root)
     for name, labels in provenance.marked_under(str(old)).items():
@@ -83,13 +86,14 @@ def _carry_labels(database: Database, came_from: Path, present: Home) -> None:
         "UPDATE messages SET media = ?2 || substr(media, length(?1) + 1) WHERE instr(media, ?1) = 1",
         *(f"{came_from}/", f"{present.root}/"),
     )
-    for row in _written(present):
-        provenance.label(row["name"], labels_of(row))
+    for name, labels in _written(present, changed).items():
+        provenance.label(name, labels)
 
 
-def _written(home: Home) -> list[Row]:
-    if home.database.exists():
-        # That it cannot be read may be the reason for the restore.
-        with suppress(Fixable), closing(Database(home.database)) as database:
-            return database.rows("SELECT * FROM written")
-    return []
+def _written(home: Home, changed: Iterable[Path]) -> dict[str, Labels]:
+    if not home.database.exists():
+        return {}
+    with suppress(Fixable), closing(Database(home.database)) as database:
+        return {row["name"]: labels_of(row) for row in database.rows("SELECT * FROM written")}
+    # With the store damaged, nothing tells who wrote what has changed since the backup.
+    return {str(folded(path)): OUTSIDE | PRIVATE for path in changed}
