@@ -43,7 +43,6 @@ async def test_comment_labels_and_close(world):
 
 
 async def test_the_receipt_tells_the_truth_and_the_agent_learns_it(world):
-    """Field case 22."""
     world.github.fail("POST", "/issues$", status=410, body={"message": "Issues are disabled for this repo"})
     world.model.script("senior-pm", "I filed the issue." + actions(ISSUE))
 

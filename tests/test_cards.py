@@ -65,7 +65,6 @@ async def test_after_outside_text_one_card_holds_every_github_write_but_not_the_
 
 
 async def test_approve_tapped_twice_the_next_morning_after_a_restart_runs_once(world):
-    """Field cases 17 and 4."""
     discord = world.discord
     daemon = await world.start("research")
     await research(world, SEARCH, actions(ISSUE))

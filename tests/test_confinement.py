@@ -41,7 +41,6 @@ async def test_only_the_charters_tools_exist_whatever_the_owners_settings_say(wo
 
 @pytest.mark.parametrize("text", ["/cost", "/cost of @{secret} today", "read @{secret} now"])
 async def test_slashes_and_at_signs_reach_the_model_as_plain_text(world, text):
-    """Field case 11."""
     secret = world.home / "workspace/secret.txt"
     secret.parent.mkdir()
     secret.write_text("INLINED")
@@ -55,7 +54,7 @@ async def test_slashes_and_at_signs_reach_the_model_as_plain_text(world, text):
 
 
 async def test_the_engine_itself_does_not_run_a_leading_command(world):
-    """Field case 11. A turn's prompt starts with the time, but the repair's template could start any way."""
+    """A turn's prompt starts with the time, but the repair's template could start any way."""
     world.constants["core.prompt._REPAIR.template"] = "/cost $problem"
     world.model.script("luna", "Hm." + actions({}))
 

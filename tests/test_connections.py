@@ -8,7 +8,6 @@ from tests.world import THIRTEEN, said, until
 
 
 async def test_reconnects_rerun_nothing_and_the_missed_message_runs_once(world):
-    """Field case 12."""
     discord = world.discord
     await world.start("luna", "research")
     bots = discord.bots.values()
@@ -73,7 +72,6 @@ async def test_a_live_message_does_not_hide_an_unread_gap(world):
 
 
 async def test_one_revoked_token_leaves_twelve_bots_and_tells_the_owner_once(world):
-    """Field case 16."""
     discord = world.discord
     world.add_bots(*THIRTEEN)
     discord.bots["social"].revoked = True

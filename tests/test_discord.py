@@ -95,7 +95,6 @@ async def test_slash_commands_belong_to_senior_pms_bot_and_obey_only_the_owner(w
 
 
 async def test_a_forward_with_a_pdf_is_seen_whole_as_someone_elses_words(world, discord):
-    """Field case 10."""
     world.model.script("luna", "@echo have a look")
     await world.start()
     world.sql("INSERT INTO marks VALUES ('usage-limit.parked-until.auto', 1e12)")
@@ -146,7 +145,6 @@ async def test_only_workspace_files_are_attached_and_private_ones_only_in_privat
 
 
 async def test_stopping_a_turn_ends_its_mcp_server_too_and_other_agents_go_on(world, discord):
-    """Field case 21."""
     server = "import signal, time; from mcp.server.fastmcp import FastMCP; signal.signal(15, signal.SIG_IGN)"
     config = {"command": sys.executable, "args": ["-c", f"{server}; FastMCP().run(); time.sleep(600)"]}
     # No setting adds an outside server, so the test puts one among the engine's options.

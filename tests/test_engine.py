@@ -48,7 +48,6 @@ async def test_a_process_is_kept_until_its_charter_changes_and_an_idle_daemon_ha
 
 @pytest.mark.parametrize("fault", ["deleted", "idle", "huge", "refused"])
 async def test_a_lost_transcript_gets_one_fresh_start_from_a_summary(world, fault):
-    """Field case 19."""
     world.model.script("luna", say("Noted the fruit.", input_tokens=150_000 if fault == "huge" else 100))
     await world.cli("ask", "luna", "the code word is plum")
     if fault == "deleted":
@@ -70,7 +69,6 @@ async def test_a_lost_transcript_gets_one_fresh_start_from_a_summary(world, faul
 
 
 async def test_a_timeout_is_explained_and_keeps_the_transcript(world):
-    """Field case 19."""
     await world.cli("ask", "luna", "the code word is plum")
     world.configure(agents={"luna": {"timeout": 3}})
     world.model.script("luna", say("So far", asyncio.Event()))
@@ -115,7 +113,6 @@ async def test_a_process_that_dies_is_replaced(world):
 
 
 async def test_a_usage_limit_parks_all_work_with_one_notice_and_resumes_by_itself(world):
-    """Field cases 19 and 20."""
     discord = world.discord
     world.use_subscription()
     world.configure(owner={"timezone": "Asia/Kathmandu"})

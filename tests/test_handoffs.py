@@ -7,7 +7,6 @@ def handoff(to, task="Your turn."):
 
 
 async def test_the_budget_ends_an_endless_chain_and_the_owner_can_continue_it(world):
-    """Field case 2."""
     discord, other = world.discord, {"luna": "research", "research": "luna"}
     world.model.otherwise = lambda request: (
         "Not mine." + handoff(other[request.agent], f"Pass {len(world.model.requests)}.")
@@ -44,7 +43,6 @@ async def test_branching_chains_share_one_budget_and_one_notice(world):
 
 
 async def test_a_handoff_to_oneself_or_to_nobody_is_refused(world):
-    """Field case 2."""
     both = actions(*({"action": "handoff", "to": to, "task": "x"} for to in ("luna", "reserch")))
     world.model.script("luna", "Hm." + both)
 

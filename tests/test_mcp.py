@@ -131,7 +131,6 @@ async def test_reads_are_free_and_outside_and_a_send_takes_a_card_and_happens_on
 
 
 async def test_a_send_that_is_cut_off_is_never_repeated(world):
-    """And field case 21."""
     mail = Mail(world)
     grant(world, mail=mail.entry)
     daemon, chat = await world.start("luna", "echo"), world.discord.dm("luna")

@@ -7,7 +7,6 @@ from tests.world import THIRTEEN, said, until
 
 
 async def test_a_managed_role_mention_gets_one_answer_from_that_bot(world):
-    """Field case 1."""
     discord = world.discord
     await world.start(*THIRTEEN)
 
@@ -19,7 +18,6 @@ async def test_a_managed_role_mention_gets_one_answer_from_that_bot(world):
 
 
 async def test_three_named_agents_answer_side_by_side(world):
-    """Field case 3."""
     discord, all_asked = world.discord, asyncio.Event()
     world.model.otherwise = lambda request: say(f"{request.agent} begins", all_asked, " and ends.")
     await world.start("luna", "research", "social")
@@ -36,7 +34,6 @@ async def test_three_named_agents_answer_side_by_side(world):
 
 
 async def test_a_stranger_is_neither_obeyed_nor_quoted(world):
-    """Field case 4."""
     discord = world.discord
     await world.start("luna")
 

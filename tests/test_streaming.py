@@ -44,7 +44,6 @@ async def test_it_types_while_it_thinks_and_shows_progress_while_a_tool_runs(wor
 
 
 async def test_a_long_code_block_is_split_into_balanced_parts(world):
-    """Field case 6."""
     discord, code = world.discord, [f"value_{number} = compute({number})  # 😀" for number in range(200)]
     world.model.script("luna", "Here:\n```python\n" + "\n".join(code) + "\n```\nDone.")
     await world.start("luna")
@@ -58,7 +57,6 @@ async def test_a_long_code_block_is_split_into_balanced_parts(world):
 
 
 async def test_nobody_is_pinged_and_no_link_is_previewed(world):
-    """Field case 8."""
     discord, seen = world.discord, asyncio.Event()
     pings = f"@everyone <@{discord.owner_id}> https://example.org/a"
     world.model.script("luna", say(f"Hi {pings}", seen, f" again {pings}"))

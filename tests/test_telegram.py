@@ -37,7 +37,6 @@ async def test_each_bots_chat_is_its_own_and_strangers_are_not_heard(world, tele
 
 
 async def test_text_arrives_intact_and_within_the_limits(world, telegram):
-    """Field cases 5 and 7."""
     telegram.rate_limits = True
     tricky = "example.org/a_b, https://example.org/c_d, List<int> and 2 * 3 * 4"
     rows = [f"| row{number} | {'wide ' * 20 if number == 0 else 'x'} | y |" for number in range(170)]
@@ -77,7 +76,6 @@ async def test_a_very_long_answer_comes_as_an_opening_and_a_file(world, telegram
     ],
 )
 async def test_an_album_is_one_turn(world, telegram, captions, agent):
-    """Field case 9."""
     world.constants["core.routing.GATHER_SECONDS"] = 3
     await world.start()
 
@@ -230,7 +228,6 @@ async def test_what_was_sent_while_down_is_answered_once_and_no_update_is_confir
 
 
 async def test_through_an_outage_status_says_degraded_and_the_waiting_message_is_answered(world, telegram):
-    """Field case 13."""
     world.constants |= {
         "transports.telegram.bot.POLL_SECONDS": 1,
         "transports.telegram.bot.POLL_PATIENCE": 0.5,
@@ -254,7 +251,6 @@ async def test_through_an_outage_status_says_degraded_and_the_waiting_message_is
 
 
 async def test_a_second_poller_gets_one_alert_that_names_the_cause(world, telegram):
-    """Field case 14."""
     world.constants |= {
         "transports.telegram.bot.POLL_SECONDS": 1,
         "transports.telegram.bot.Bot.longest_pause": 0.2,
