@@ -117,6 +117,7 @@ def test_a_file_as_programs_save_it_reads_the_same():
         b"\xef\xbb\xbf" + folded.replace(b"\n", b"\r\n"),
         lower,
         clean.replace(b"\n", b"\n\n"),
+        clean.replace(b"\n", b" \r\n"),
     ):
         assert days(data, date(2027, 3, 15)) == ["Mon 2027-03-15", "- 09:00 to 10:00: Café"]
     assert "unknown zone Mars" in days(clean.replace(b"America/Denver", b"Mars"), date(2027, 3, 15))[1]

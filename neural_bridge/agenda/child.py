@@ -20,7 +20,7 @@ _SECONDS_A_SERIES = 1.0
 # More than any two zones are apart.
 _MARGIN = timedelta(days=2)
 _EVENT = re.compile(
-    r"^BEGIN:VEVENT[ \t]*\n(?:(?!(?:BEGIN|END):VEVENT).*\n)*+(?:END:VEVENT.*\n)?",
+    r"^BEGIN:VEVENT\n(?:(?!(?:BEGIN|END):VEVENT).*\n)*+(?:END:VEVENT.*\n)?",
     re.MULTILINE | re.IGNORECASE,
 )
 _UID = re.compile(r"^UID[:;].*", re.MULTILINE | re.IGNORECASE)
@@ -37,9 +37,9 @@ class Refusal(Exception):
 
 def occurrences(data: bytes, first: date, days: int, patience: float = 0) -> dict[str, Any]:
     # Unfolded as bytes, since a fold may fall inside a character.
-    text = (
-        re.sub(rb"\n[ \t]", b"", data.replace(b"\r\n", b"\n")).decode("utf-8-sig", "replace").strip() + "\n"
-    )
+    text = re.sub(rb"\n[ \t]", b"", data.replace(b"\r\n", b"\n")).decode("utf-8-sig", "replace")
+    # The library takes `VEVENT ` for some other kind of component, and passes over it in silence.
+    text = "".join(f"{line.rstrip()}\n" for line in text.strip().split("\n"))
     if text[:15].upper() != "BEGIN:VCALENDAR":
         raise Refusal("It is not an iCalendar file. Use the address or the export that ends in .ics.")
     if text[-14:].upper() != "END:VCALENDAR\n":
