@@ -24,6 +24,8 @@ _RESERVED = {OWNER, DAEMON, ATTACHMENT, "everyone", "here"}
 # Keys of a Claude Code agent file that mean nothing to a turn here.
 _IGNORED = {"background", "hooks", "initialprompt", "isolation", "maxturns", "mcpservers", "memory"}
 _IGNORED |= {"permissionmode"}
+# Obsidian's own properties, since the home opens as a vault.
+_IGNORED |= {"aliases", "cssclasses", "tags"}
 
 
 def _id(name: str) -> str:

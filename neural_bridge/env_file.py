@@ -65,6 +65,11 @@ def update(home: Home, values: Mapping[str, str]) -> None:
         os.umask(mask)
 
 
+def _spelt(name: str) -> str:
+    """People type an agent's id as they know it: `NB_DISCORD_TOKEN_senior-pm`."""
+    return name.upper().replace("-", "_") if name.upper().startswith("NB_") else name
+
+
 def _leading_space(line: "Binding") -> str:
     return line.original.string.removesuffix(line.original.string.lstrip())
 
@@ -74,9 +79,12 @@ def _lines(home: Home) -> "list[Binding]":
         return []
     from dotenv.parser import parse_stream
 
-    from neural_bridge.schema import read_text
+    from neural_bridge.schema import read_text, straightened
 
-    lines = list(parse_stream(io.StringIO(read_text(path(home)))))
+    lines = [
+        line._replace(key=line.key and _spelt(line.key), value=line.value and straightened(line.value))
+        for line in parse_stream(io.StringIO(read_text(path(home))))
+    ]
     for line in lines:
         named = line.key is None or (line.key.isidentifier() and line.value is not None)
         if line.error or not named or "\0" in line.original.string:

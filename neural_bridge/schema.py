@@ -1,6 +1,7 @@
 """Checks what people and models write against a schema, and says what is wrong in plain words."""
 
 import difflib
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, cast, get_args
@@ -13,6 +14,7 @@ from neural_bridge.errors import Fixable
 
 MAX_FILE_BYTES = 64_000
 _MAX_VALUES = 5_000
+_CURLY = re.compile("[\u2018\u201c]([^\u2018\u201c\u201d]*)[\u2019\u201d]")
 
 _Key = tuple[str | int, ...]
 _Item = TypeVar("_Item")
@@ -87,6 +89,11 @@ def read_text(path: Path) -> str:
         raise Fixable(f"Cannot read {path}: {error.strerror}.") from error
 
 
+def straightened(value: str) -> str:
+    """Without the curly quotes that TextEdit and phones put for straight ones around a value."""
+    return quoted[1].strip() if (quoted := _CURLY.fullmatch(value)) else value
+
+
 class Document:
     """A YAML mapping that knows each key's line.
 
@@ -129,7 +136,8 @@ class Document:
 
     def _value(self, node: yaml.Node, key: _Key) -> Any:
         if isinstance(node, yaml.ScalarNode):
-            return None if node.tag.endswith(":null") else node.value.strip()
+            text = node.value.strip() if node.style else straightened(node.value)
+            return None if node.tag.endswith(":null") else text
         if isinstance(node, yaml.SequenceNode):
             items = (self._child(item, item, (*key, index)) for index, item in enumerate(node.value))
             return [item for item in items if item is not None]

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -65,12 +66,14 @@ def test_the_starter_config_is_sound_with_every_line_switched_on(load):
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
         lambda text: "\n\n" + text.replace("\n", "  \n\n"),
         lambda text: text.replace("[1234", '["1234').replace("678]", '678"]').replace("haiku", "'haiku'"),
+        lambda text: re.sub(r"Sam|haiku|\d{18}|Plans meals", "\u201c\\g<0>\u201d", text),
+        lambda text: text.replace("name: chef", "name: chef\ntags:\n  - team\naliases: []\ncssclasses: wide"),
         lambda text: text.replace("[", "").replace("]", "").replace("Read, Write", "\n  - write\n  - READ"),
         lambda text: (
             text.replace("model: h", "Model: H").replace("senior-pm", "Senior_PM").replace("Denver", "denver")
         ),
     ],
-    ids=["windows", "blank lines", "quotes", "lists", "letter case"],
+    ids=["windows", "blank lines", "quotes", "curly quotes", "obsidian", "lists", "letter case"],
 )
 def test_files_as_people_save_them_mean_the_same(load, respell):
     config, roster = load(CONFIG, chef=CHARTER)

@@ -84,6 +84,8 @@ def test_secrets_env_is_read_as_people_write_it_and_keeps_their_lines(alone, tmp
     assert (alone["ONE"], alone["TWO"], alone["LOGNAME"], alone["USER"]) == ("1 2", awkward, "sam", "sam")
     assert "GONE" not in alone and path.stat().st_mode & 0o777 == 0o600
     assert path.read_text().startswith('# Mine\nexport ONE = "1 2"  # why\n\nLOGNAME=x\n')
+    path.write_text("NB_DISCORD_TOKEN_senior-pm=\u201cdummy\u201d\nhttps_proxy=x\n", "utf-8")
+    assert env_file.read(home) == {"NB_DISCORD_TOKEN_SENIOR_PM": "dummy", "https_proxy": "x"}
     for bad in ("dummy-bare-secret", "KEY: dummy-bare-secret", "KEY='dummy-bare-secret"):
         path.write_text(f"A=1\n\n{bad}\n")
         with pytest.raises(Fixable, match=r"line 3: write it as NAME=value") as refusal:
