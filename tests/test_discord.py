@@ -46,6 +46,12 @@ async def test_agents_without_a_bot_have_a_role_a_name_and_an_avatar(world, disc
     assert [each.author for each in discord.general.messages[-3::2]] == ["echo", "webhook"]
     assert len(discord.roles) == len(AGENTS) - 1 and len(discord.general.webhooks) == 1
 
+    discord.rate_limits, discord.webhook_window = True, 0.5
+    world.model.script("social", "\n\n".join(letter * 1900 for letter in "abcdef"))
+    await world.tell(discord.general, "@social more")
+    assert [each.content[0] for each in discord.general.messages[-6:]] == list("abcdef")
+    assert discord.limited == 0
+
 
 @pytest.mark.parametrize("fault", ["lost", "deleted"])
 async def test_a_webhook_that_fails_gives_one_answer(world, discord, fault):

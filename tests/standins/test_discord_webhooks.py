@@ -153,6 +153,14 @@ async def test_a_webhook_has_a_rate_limit_of_its_own_and_no_nonce(d, client, hoo
     assert (len(d.general.messages), d.limited) == (6, 1)
 
 
+async def test_the_webhooks_of_a_channel_share_thirty_posts_a_minute(d, hook):
+    d.rate_limits, d.webhook_window = True, 0
+    url = f"{d.api_url}/webhooks/{hook.id}/{hook.token}"
+    async with aiohttp.ClientSession() as session:
+        answers = [await session.post(url, json={"content": "hi"}) for _ in range(31)]
+    assert [each.status for each in answers] == [204] * 30 + [429]
+
+
 async def test_a_created_role_can_be_mentioned(d, client, connect):
     guild = client.guilds[0]
     made = await guild.create_role(name="luna", mentionable=True)

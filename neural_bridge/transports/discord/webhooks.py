@@ -48,12 +48,23 @@ class Webhooks:
         self.known: dict[int, Hook] = {}
         self._refused_at: dict[int, float] = {}
         self._making: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._calling: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._spent_until: dict[int, float] = {}
         self._session: aiohttp.ClientSession | None = None
 
-    @property
-    def session(self) -> aiohttp.ClientSession:
+    async def request(
+        self, hook: Hook, method: str, path: str, **options: Any
+    ) -> tuple[aiohttp.ClientResponse, Any]:
+        """All who speak through a webhook share its allowance, and Discord bans an address that overdraws."""
         self._session = self._session or aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(60))
-        return self._session
+        url = f"{discord.http.Route.BASE}/webhooks/{hook.id}/{hook.token}{path}"
+        async with self._calling[hook.id]:
+            await asyncio.sleep(self._spent_until.get(hook.id, 0) - time.monotonic())
+            async with self._session.request(method, url, **options) as response:
+                if response.headers.get("X-RateLimit-Remaining") == "0":
+                    wait = float(response.headers.get("X-RateLimit-Reset-After", 0))
+                    self._spent_until[hook.id] = time.monotonic() + wait
+                return response, await response.json() if response.content_type == "application/json" else {}
 
     async def close(self) -> None:
         if self._session:
@@ -125,13 +136,13 @@ class WebhookChannel(Channel):
     async def _call(self, method: str, path: str, **content: Any) -> Any:
         hook = self._hook
         query = {"wait": "true"} | ({"thread_id": str(self._id)} if hook.in_thread else {})
-        url = f"{discord.http.Route.BASE}/webhooks/{hook.id}/{hook.token}{path}"
-        async with self._webhooks.session.request(method, url, params=query, **content) as response:
-            answer = await response.json() if response.content_type == "application/json" else {}
+        response, answer = await self._webhooks.request(hook, method, path, params=query, **content)
         if response.ok:
             return answer
         if response.status == 429:
-            raise Retryable("Discord asks for a pause.", after=float(answer.get("retry_after", 5)))
+            # A ban comes from Cloudflare, with only the header.
+            wait = answer.get("retry_after") or response.headers.get("Retry-After", 5)
+            raise Retryable("Discord asks for a pause.", after=float(wait))
         if answer.get("code") == _UNKNOWN_WEBHOOK:
             self._webhooks.known.pop(self._id, None)
             raise Retryable("The channel's webhook was deleted.")

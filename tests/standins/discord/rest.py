@@ -15,6 +15,7 @@ from .world import DM, EPHEMERAL, LOADING, Bot, Message, Thread
 
 MAX_NONCE = 25
 BUCKET_SIZE = 5
+WEBHOOK_POSTS_A_MINUTE = 30
 
 
 class Rest:
@@ -217,6 +218,8 @@ class Rest:
             headers, wait = {}, None
             if bucket == "webhook" and self.d.rate_limits:
                 headers, wait = self._spend(bucket, request.match_info["application"], self.d.webhook_window)
+                if wait is None and request.method == "POST":
+                    wait = self._spend_in_channel(int(request.match_info["application"]))
             elif bucket and self.d.rate_limits:
                 headers, wait = self._spend(bucket, (bot, request.match_info["channel"]), self.d.rate_window)
             if wait is not None:
@@ -233,7 +236,12 @@ class Rest:
 
         return handle
 
-    def _spend(self, name, whose, window):
+    def _spend_in_channel(self, webhook_id):
+        """A channel's webhooks share a second limit, which no header announces."""
+        hook = self.d.webhooks.get(webhook_id)
+        return self._spend("webhook posts", hook and hook.channel, 60, WEBHOOK_POSTS_A_MINUTE)[1]
+
+    def _spend(self, name, whose, window, size=BUCKET_SIZE):
         """Count a request. Returns its headers and, if it is one too many, the seconds to wait."""
         now, key = time.monotonic(), (name, whose)
         resets, used = self._buckets.get(key, (now, 0))
@@ -243,12 +251,12 @@ class Rest:
         left = math.ceil((resets - now) * 1000) / 1000
         headers = {
             "X-RateLimit-Bucket": name,
-            "X-RateLimit-Limit": str(BUCKET_SIZE),
-            "X-RateLimit-Remaining": str(max(0, BUCKET_SIZE - used - 1)),
+            "X-RateLimit-Limit": str(size),
+            "X-RateLimit-Remaining": str(max(0, size - used - 1)),
             "X-RateLimit-Reset": f"{time.time() + left:.3f}",
             "X-RateLimit-Reset-After": f"{left:.3f}",
         }
-        if used < BUCKET_SIZE:
+        if used < size:
             return headers, None
         # Without Via, discord.py takes a 429 for a ban.
         headers |= {"Retry-After": str(math.ceil(left)), "X-RateLimit-Scope": "user", "Via": "1.1 google"}
