@@ -69,7 +69,7 @@ class Inbound:
         topic = f"/{message.message_thread_id}" if message.is_topic_message else ""
         conversation = Conversation(NAME, f"{message.chat_id}{topic}", bot.agent if private else "")
         # Only the owner's own words can name an agent or give a command.
-        text = "" if message.forward_origin else _USERNAME.sub(self._typed, _words(message))
+        text = "" if _borrowed(message) else _USERNAME.sub(self._typed, _words(message))
         text = "/help" if text.partition(" ")[0] == "/start" else text
         speaker, post = self._replied_to(bot, message)
         attachments = [*_attachments(bot, message, own=True), *_quoted(bot, message, post)]
@@ -80,7 +80,7 @@ class Inbound:
             *(conversation, _identity(message), OWNER, text, conversation.labels, message.date.timestamp()),
             job=post.job if post else None,
         )
-        gather = bool(message.media_group_id or message.forward_origin or len(text) > _FULL_MESSAGE)
+        gather = bool(message.media_group_id or _borrowed(message) or len(text) > _FULL_MESSAGE)
         if jobs := router.receive(ours, agents, attachments, council=not private, gather=gather):
             # Telegram has no hourglass among its reactions.
             self._in_background(_react(bot, message, "😴" if router.must_wait(jobs) and not gather else "👀"))
@@ -115,6 +115,11 @@ def _identity(message: telegram.Message) -> str:
     return hashlib.sha256(repr((message.date.timestamp(), _words(message), files)).encode()).hexdigest()[:20]
 
 
+def _borrowed(message: telegram.Message) -> bool:
+    """Whether someone else wrote it. What an inline bot such as @wiki writes is sent in the owner's name."""
+    return bool(message.forward_origin or message.via_bot)
+
+
 def _words(message: telegram.Message) -> str:
     """Its text or caption, with the addresses that hide behind words."""
     text = message.text or message.caption or ""
@@ -133,9 +138,9 @@ def _files(message: telegram.Message, *, own: bool) -> Iterator[tuple[str, _File
 
 
 def _attachments(bot: Bot, message: telegram.Message, *, own: bool) -> Iterator[Attachment]:
-    if message.forward_origin:
+    if _borrowed(message):
         yield quotes.forwarded(_words(message))
-    for name, file, form in _files(message, own=own and not message.forward_origin):
+    for name, file, form in _files(message, own=own and not _borrowed(message)):
         # A file's id works only for the bot that got it.
         yield Attachment(name, f"{bot.agent} {file.file_id}", file.file_size or 0, form)
     for other in filter(
@@ -149,11 +154,11 @@ def _quoted(bot: Bot, message: telegram.Message, post: Post | None) -> Iterator[
     earlier, ours = message.reply_to_message, bool(post and post.job)
     if earlier and earlier.forum_topic_created:
         return
-    owners = bool(earlier and earlier.from_user == message.from_user and not earlier.forward_origin)
+    owners = bool(earlier and earlier.from_user == message.from_user and not _borrowed(earlier))
     if message.quote:
         # A card may show a repository's text, which its turn never read.
         yield quotes.replied_to(message.quote.text, labelled=(ours and not (post and post.card)) or owners)
-    elif earlier and _words(earlier) and not (ours or earlier.forward_origin):
+    elif earlier and _words(earlier) and not (ours or _borrowed(earlier)):
         yield quotes.replied_to(_words(earlier), labelled=owners)
     if earlier and not ours:
         yield from _attachments(bot, earlier, own=False)

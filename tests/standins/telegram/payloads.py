@@ -45,6 +45,8 @@ def message(bot, it, nested=False):
         data[it.file.kind] = attachment(bot, it.file)
     if it.forwarded:
         data["forward_origin"] = {"type": "hidden_user", "date": it.date - 60, "sender_user_name": "stranger"}
+    if it.via_bot:
+        data["via_bot"] = {"id": 6_000_000_001, "is_bot": True, "first_name": "wiki", "username": "wiki"}
     original = it.reply_to
     if original and not nested and not original.deleted and original.id_for(bot):
         data["reply_to_message"] = message(bot, original, nested=True)

@@ -90,6 +90,7 @@ class Telegram(Faults):
         voice=None,
         forwarded=False,
         album=None,
+        via_bot=False,
     ):
         """Post as a person, given by id. `quote` is part of `reply_to`, and `album` a media_group_id."""
         attached = [
@@ -105,6 +106,7 @@ class Telegram(Faults):
 
         message = Message(chat, self._person(chat, author), attached[0] if attached else None, reply_to)
         message.quote, message.forwarded, message.album = quote, forwarded, album
+        message.via_bot = via_bot
         message.write(text, payloads.typed_entities(text))
         chat.messages.append(message)
         for bot in [chat.bot] if chat.bot else self.bots.values():

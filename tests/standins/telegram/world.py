@@ -109,7 +109,7 @@ class Message:
         self.reply_to = reply_to
         self.date = int(time.time())
         self.quote = self.album = None
-        self.forwarded = self.deleted = self.unfurled = self.silent = False
+        self.forwarded = self.via_bot = self.deleted = self.unfurled = self.silent = False
         self.content = ""
         self.entities = []
         self.versions = []
