@@ -205,6 +205,11 @@ async def test_a_group_is_the_council(world, telegram, supergroup):
     assert speakers == ["loid", "luna", "luna", "loid", "luna", "loid", "luna", "luna"]
     assert said(group)[-2] == "Research\n\nresearch here."
 
+    if supergroup:
+        await world.tell(group, "@echo and here?", topic=(topic := telegram.add_topic(group)))
+        assert group.messages[-1].topic is topic and group.messages[-1].author == "luna"
+        assert "replies to" not in world.model.requests[-1].prompt
+
 
 async def test_what_was_sent_while_down_is_answered_once_and_no_update_is_confirmed_early(world, telegram):
     chat, luna = telegram.dm("luna"), telegram.bots["luna"]

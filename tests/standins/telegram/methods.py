@@ -180,8 +180,11 @@ class Call:
             original = chat.find(self.bot, int(reply["message_id"]))
             if not original and not reply.get("allow_sending_without_reply"):
                 raise bad("message to be replied not found")
+        if (topic := self._json("message_thread_id")) and topic not in chat.topics:
+            raise bad("message thread not found")
         self._spend(chat)
         message = Message(chat, self.bot, file, original)
+        message.topic = chat.topics.get(topic)
         message.write(content, entities, previews=not file and self._previews())
         message.keyboard, message.silent = keyboard, self._json("disable_notification", False)
         chat.messages.append(message)

@@ -47,7 +47,12 @@ def message(bot, it, nested=False):
         data["forward_origin"] = {"type": "hidden_user", "date": it.date - 60, "sender_user_name": "stranger"}
     if it.via_bot:
         data["via_bot"] = {"id": 6_000_000_001, "is_bot": True, "first_name": "wiki", "username": "wiki"}
-    original = it.reply_to
+    if it.topic:
+        data |= {"message_thread_id": it.topic.id, "is_topic_message": True}
+    if it.topic is it:
+        data["forum_topic_created"] = {"name": "A topic", "icon_color": 0x6FB9F0}
+    # In a topic, whatever replies to nothing else replies to its opening.
+    original = it.reply_to or it.topic
     if original and not nested and not original.deleted and original.id_for(bot):
         data["reply_to_message"] = message(bot, original, nested=True)
     if it.quote:

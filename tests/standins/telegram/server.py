@@ -72,6 +72,13 @@ class Telegram(Faults):
         group = self.groups[id] = Chat(id, "supergroup" if supergroup else "group", name)
         return group
 
+    def add_topic(self, group):
+        """A topic is known by the service message that opened it."""
+        assert group.type == "supergroup", "Only a supergroup can be a forum"
+        opening = Message(group, self.users[self.owner_id])
+        group.topics[opening.id] = opening.topic = opening
+        return opening
+
     def dm(self, bot_name, user_id=None):
         """The bot's private chat with that user, by default the owner."""
         bot, user = pair = self.bots[bot_name], self.users[user_id or self.owner_id]
@@ -91,6 +98,7 @@ class Telegram(Faults):
         forwarded=False,
         album=None,
         via_bot=False,
+        topic=None,
     ):
         """Post as a person, given by id. `quote` is part of `reply_to`, and `album` a media_group_id."""
         attached = [
@@ -106,7 +114,7 @@ class Telegram(Faults):
 
         message = Message(chat, self._person(chat, author), attached[0] if attached else None, reply_to)
         message.quote, message.forwarded, message.album = quote, forwarded, album
-        message.via_bot = via_bot
+        message.via_bot, message.topic = via_bot, topic
         message.write(text, payloads.typed_entities(text))
         chat.messages.append(message)
         for bot in [chat.bot] if chat.bot else self.bots.values():

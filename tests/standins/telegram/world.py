@@ -80,6 +80,7 @@ class Chat:
     def __post_init__(self):
         self.ids = itertools.count(1)
         self.budgets = {}  # By bot name.
+        self.topics = {}  # By id.
 
     def find(self, bot, id):
         return next((message for message in self.messages if message.id_for(bot) == id), None)
@@ -108,7 +109,7 @@ class Message:
         self.file = file
         self.reply_to = reply_to
         self.date = int(time.time())
-        self.quote = self.album = None
+        self.quote = self.album = self.topic = None
         self.forwarded = self.via_bot = self.deleted = self.unfurled = self.silent = False
         self.content = ""
         self.entities = []
