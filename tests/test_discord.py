@@ -196,3 +196,6 @@ async def test_a_reply_brings_in_what_it_points_at_once_and_only_when_an_agent_i
     clean, looked, asked = world.model.requests
     assert "STRANGER" not in clean.prompt and "someone else's words:\nSTRANGER" in asked.prompt
     assert [block["type"] for block in looked.body["messages"][0]["content"]].count("image") == 1
+
+    await world.tell(discord.dm("luna"), "", sticker="Wave")
+    assert said(discord.dm("luna")) == ["luna here."] and "A sticker:\nWave" in world.model.requests[3].prompt

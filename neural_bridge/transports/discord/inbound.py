@@ -177,6 +177,7 @@ def _attachments(client: Client, message: discord.Message, *, own: bool) -> Iter
             yield Attachment(file.filename, source, file.size, form)
 
     yield from files(message.attachments, own=own)
+    yield from (quotes.sent("sticker", sticker.name) for sticker in message.stickers)
     for forward in message.message_snapshots:
         embeds = (f"{embed.title or ''}\n{embed.description or ''}" for embed in forward.embeds)
         yield quotes.forwarded("\n".join([forward.content, *embeds]))

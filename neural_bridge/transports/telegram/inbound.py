@@ -146,7 +146,7 @@ def _attachments(bot: Bot, message: telegram.Message, *, own: bool) -> Iterator[
     for other in filter(
         None, (message.sticker, message.location, message.contact, message.poll, message.dice)
     ):
-        yield Attachment(f"A {type(other).__name__.lower()}:", _described(other), form=Form.QUOTE)
+        yield quotes.sent(type(other).__name__.lower(), _described(other))
 
 
 def _quoted(bot: Bot, message: telegram.Message, post: Post | None) -> Iterator[Attachment]:

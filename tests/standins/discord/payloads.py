@@ -245,6 +245,8 @@ def message(d, msg, bot, content_intent, nested=False):
             data["application_id"] = str(hook.bot.id)
     if msg.snapshot:
         data |= forward(d, msg.snapshot, shown)
+    if msg.sticker:
+        data["sticker_items"] = [{"id": "1", "name": msg.sticker, "format_type": 1}]
     if msg.reactions:
         data["reactions"] = [
             {"emoji": {"id": None, "name": emoji}, "count": count, "me": (bot.name, emoji) in msg.reactions}

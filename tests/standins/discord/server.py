@@ -163,6 +163,7 @@ class Discord(Faults):
         files=(),
         voice=None,
         forward=None,
+        sticker=None,
     ):
         """Post as a person. A reply mentions the author of `reply_to` unless `ping` is off, as in the app.
 
@@ -180,6 +181,7 @@ class Discord(Faults):
             elsewhere, original = self.snowflakes.next(), self.snowflakes.next(at)
             message.flags = HAS_SNAPSHOT
             message.snapshot = Snapshot(elsewhere, original, forward[0], self._attach(forward[1]))
+        message.sticker = sticker
         message.write(text, ALLOW_ALL | {"replied_user": ping})
         self.publish(message)
         return message

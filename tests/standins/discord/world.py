@@ -200,7 +200,7 @@ class Message:
         self.author = "webhook" if self.webhook else user.name
         self.username = user.name
         self.avatar_url = None
-        self.snapshot = None
+        self.snapshot = self.sticker = None
         self.reply_to = reply_to
         self.attachments = list(attachments)
         self.components = []  # Replaced and never changed in place, so a saved Button keeps its rows.
