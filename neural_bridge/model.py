@@ -170,6 +170,12 @@ class Message:
     to: str | None = None
     job: int | None = None
 
+    @classmethod
+    def owners(
+        cls, where: Conversation, id: str, text: str, at: float, reply_to: Post | None = None
+    ) -> Message:
+        return cls(where, id, OWNER, text, where.labels, at, job=reply_to.job if reply_to else None)
+
     @property
     def key(self) -> str:
         """Its entry's, in any daily log."""

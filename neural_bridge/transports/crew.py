@@ -5,7 +5,7 @@ import logging
 import random
 import time
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
@@ -94,6 +94,22 @@ class Bot(ABC):
                 log.info("%s's %s bot is %s. %s", self.agent, self.platform, state, problem)
 
 
+async def logins_tried(bots: Mapping[str, Bot]) -> None:
+    for bot in bots.values():
+        await bot.tried.wait()
+
+
+class Background:
+    """Runs what nothing waits for. The loop itself keeps only a weak hold on a task."""
+
+    def __init__(self) -> None:
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def start(self, work: Coroutine[None, None, None]) -> None:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+
+
 _Bot = TypeVar("_Bot", bound=Bot)
 
 
@@ -125,8 +141,7 @@ class Crew(Transport, ABC, Generic[_Bot]):
         return [task.result() for task in running]
 
     async def logins_tried(self) -> None:
-        for bot in self.bots.values():
-            await bot.tried.wait()
+        await logins_tried(self.bots)
 
     def reaches_owner(self) -> bool:
         return any(bot.logged_in for bot in self.bots.values())

@@ -8,9 +8,9 @@ from contextlib import suppress
 import discord
 
 from neural_bridge.errors import Fixable
-from neural_bridge.model import OWNER, Attachment, Conversation, Form, Message, Post
+from neural_bridge.model import Attachment, Conversation, Form, Message, Post
 from neural_bridge.transports import quotes
-from neural_bridge.transports.crew import Core
+from neural_bridge.transports.crew import Background, Core, logins_tried
 from neural_bridge.transports.discord import interactions, roles
 from neural_bridge.transports.discord.bot import FAILURES, NAME, Bot, Client
 from neural_bridge.transports.discord.history import History
@@ -27,7 +27,7 @@ class Inbound:
         self._bots = bots
         self._history = History(self._settings.owner_ids, self._commit, self._marks, core.health)
         self._roles = roles.Roles(core, bots)
-        self._reactions: set[asyncio.Task[None]] = set()
+        self._background = Background()
         self._logged_in: dict[int, str] = {}
 
     def logged_in(self, bot: Bot, user_id: int) -> None:
@@ -43,8 +43,7 @@ class Inbound:
         if guild and not self._serves(guild.id):
             return
         await self._history.catch_up(client, guild)
-        for bot in self._bots.values():
-            await bot.tried.wait()
+        await logins_tried(self._bots)
         preferred = (
             self._settings.commands_bot if guild is None else self._core.settings.default_agent,
             *self._bots,
@@ -83,17 +82,7 @@ class Inbound:
         text, post = self._text(message), self._replied_to(message, conversation)
         picked = [self._agent(message, mention) for mention in _MENTION.finditer(message.content)]
         agents = router.addressees(text, self._implied(message, post, conversation, text), picked)
-        ours = Message(
-            *(
-                conversation,
-                str(message.id),
-                OWNER,
-                text,
-                conversation.labels,
-                message.created_at.timestamp(),
-            ),
-            job=post.job if post else None,
-        )
+        ours = Message.owners(conversation, str(message.id), text, message.created_at.timestamp(), post)
         attachments = [
             *_attachments(client, message, own=True),
             *(_quoted(client, message, post) if agents else ()),
@@ -107,8 +96,7 @@ class Inbound:
             return
         with suppress(TimeoutError):
             async with asyncio.timeout(30):
-                for bot in self._bots.values():
-                    await bot.tried.wait()
+                await logins_tried(self._bots)
 
     def _agent(self, message: discord.Message, mention: re.Match[str]) -> str:
         if mention[1] != "&":
@@ -162,9 +150,7 @@ class Inbound:
             self._bots[agent].client if message.guild and agent in self._bots else None for agent in agents
         )
         for client in {client or hearer for client in own} or {hearer}:
-            task = asyncio.create_task(_react(client, message, emoji))
-            self._reactions.add(task)
-            task.add_done_callback(self._reactions.discard)
+            self._background.start(_react(client, message, emoji))
 
 
 def _attachments(client: Client, message: discord.Message, *, own: bool) -> Iterator[Attachment]:

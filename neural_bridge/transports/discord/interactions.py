@@ -10,7 +10,7 @@ import discord
 from neural_bridge.core.commands import Command
 from neural_bridge.errors import Fixable
 from neural_bridge.markdown import literal
-from neural_bridge.model import OWNER, Choice, Conversation, Message
+from neural_bridge.model import Choice, Conversation, Message
 from neural_bridge.transports.crew import Core
 from neural_bridge.transports.discord.bot import FAILURES, Client
 from neural_bridge.transports.pages import LABELS, Page
@@ -70,9 +70,7 @@ async def answer(interaction: discord.Interaction, conversation: Conversation | 
                 return
             words = " ".join(str(option["value"]) for option in data.get("options", ()))
             text = f"/{data['name']} {words}".strip()
-            core.router.receive(
-                Message(conversation, str(interaction.id), OWNER, text, conversation.labels, time.time()), []
-            )
+            core.router.receive(Message.owners(conversation, str(interaction.id), text, time.time()), [])
             # What follows comes as ordinary posts. A question is shown, so that its answers make sense.
             quiet = not words or data["name"] == "forget"
             await respond.send_message(literal(text, 1900), ephemeral=quiet, suppress_embeds=True)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import discord
 
 from neural_bridge.model import Agent
-from neural_bridge.transports.crew import Core
+from neural_bridge.transports.crew import Background, Core
 from neural_bridge.transports.discord.bot import FAILURES, Bot
 
 _TASK = "Making Discord roles"
@@ -24,7 +24,7 @@ class Roles:
         self._bots = bots
         self._guilds: dict[int, discord.Guild] = {}
         self._one_at_a_time = asyncio.Lock()
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._background = Background()
         loop = asyncio.get_running_loop()
         core.roster.watch(lambda: loop.call_soon_threadsafe(self._team_changed))
 
@@ -36,8 +36,7 @@ class Roles:
 
     def _team_changed(self) -> None:
         for guild in self._guilds.values():
-            self._tasks.add(task := asyncio.create_task(self.provide(guild)))
-            task.add_done_callback(self._tasks.discard)
+            self._background.start(self.provide(guild))
 
 
 async def _provide(guild: discord.Guild, botless: Sequence[Agent], core: Core) -> None:

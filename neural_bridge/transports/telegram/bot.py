@@ -1,6 +1,5 @@
 """One bot's connection to Telegram."""
 
-import logging
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -15,8 +14,6 @@ from neural_bridge.errors import Fixable, Retryable
 from neural_bridge.tokens import Token
 from neural_bridge.transports import crew
 from neural_bridge.workflows import MENU
-
-log = logging.getLogger(__name__)
 
 NAME = "telegram"
 API_URL = "https://api.telegram.org/bot"

@@ -4,15 +4,15 @@ import asyncio
 import hashlib
 import logging
 import re
-from collections.abc import Coroutine, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 import telegram
 
 from neural_bridge.errors import Fixable, Retryable
-from neural_bridge.model import OWNER, Attachment, Conversation, Form, Message, Post
+from neural_bridge.model import Attachment, Conversation, Form, Message, Post
 from neural_bridge.transports import quotes
-from neural_bridge.transports.crew import Core
+from neural_bridge.transports.crew import Background, Core, logins_tried
 from neural_bridge.transports.telegram.bot import NAME, Bot
 from neural_bridge.transports.telegram.chat import message_key
 
@@ -36,23 +36,18 @@ class Inbound:
         self._core = core
         self._owners = core.settings.telegram.owner_ids
         self._bots = bots
-        self._courtesies: set[asyncio.Task[None]] = set()
+        self._background = Background()
 
     async def heard(self, bot: Bot, update: telegram.Update) -> None:
         if query := update.callback_query:
-            self._in_background(_answer(bot, query.id, self._press(bot, query)))
+            self._background.start(_answer(bot, query.id, self._press(bot, query)))
         elif (message := update.message) and message.from_user and message.from_user.id in self._owners:
             if message.chat.type != message.chat.PRIVATE:
                 # It may name another of the bots, which is known only once that has logged in.
-                for other in self._bots.values():
-                    await other.tried.wait()
+                await logins_tried(self._bots)
             self._commit(bot, message)
         elif message and message.from_user and message.chat.type == message.chat.PRIVATE:
             log.info("Telegram user %s is not in `telegram.owner_ids`, and was ignored", message.from_user.id)
-
-    def _in_background(self, courtesy: Coroutine[None, None, None]) -> None:
-        self._courtesies.add(task := asyncio.create_task(courtesy))
-        task.add_done_callback(self._courtesies.discard)
 
     def _press(self, bot: Bot, query: telegram.CallbackQuery) -> str | None:
         try:
@@ -76,14 +71,12 @@ class Inbound:
         if not (text or attachments):
             return
         agents = router.addressees(text, (post and post.agent) or speaker or conversation.bot)
-        ours = Message(
-            *(conversation, _identity(message), OWNER, text, conversation.labels, message.date.timestamp()),
-            job=post.job if post else None,
-        )
+        ours = Message.owners(conversation, _identity(message), text, message.date.timestamp(), post)
         gather = bool(message.media_group_id or _borrowed(message) or len(text) > _FULL_MESSAGE)
         if jobs := router.receive(ours, agents, attachments, council=not private, gather=gather):
             # Telegram has no hourglass among its reactions.
-            self._in_background(_react(bot, message, "😴" if router.must_wait(jobs) and not gather else "👀"))
+            emoji = "😴" if router.must_wait(jobs) and not gather else "👀"
+            self._background.start(_react(bot, message, emoji))
 
     def _agent(self, username: str | None) -> str | None:
         for bot in self._bots.values():

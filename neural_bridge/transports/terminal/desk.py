@@ -11,7 +11,6 @@ from typing import Protocol
 from neural_bridge.core.parking import Parking
 from neural_bridge.core.routing import Router
 from neural_bridge.model import (
-    OWNER,
     Attachment,
     Card,
     CardState,
@@ -50,8 +49,7 @@ class Desk:
         self._cards: set[int] = set()
 
     def hand_in(self, text: str, agents: Sequence[str], files: Sequence[Path] = ()) -> list[int]:
-        where = self.conversation
-        message = Message(where, uuid.uuid4().hex, OWNER, text, where.labels, time.time())
+        message = Message.owners(self.conversation, uuid.uuid4().hex, text, time.time())
         return self._router.receive(message, agents, [_attachment(path) for path in files])
 
     def unfinished(self) -> list[int]:
