@@ -32,6 +32,8 @@ from tests.standins.github_rules import (
     updated_since,
 )
 
+from .serving import serve
+
 TOKEN = "dummy-github-token"
 OWNER = "owner"
 NOTES = "owner/notes"
@@ -176,13 +178,11 @@ class GitHub(Faults, Pulls):
                 *self.pull_routes(repo),
             ]
         )
-        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
-        await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
+        self._runner, port = await serve(app, shutdown_timeout=1)
         self.env = {
             "GH_HOST": HOST,
             "GH_TOKEN": TOKEN,
-            "HTTP_PROXY": f"http://127.0.0.1:{self._runner.addresses[0][1]}",
+            "HTTP_PROXY": f"http://127.0.0.1:{port}",
             "NO_PROXY": "127.0.0.1",
         }
 

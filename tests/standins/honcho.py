@@ -5,6 +5,8 @@ import re
 
 from aiohttp import web
 
+from .serving import serve
+
 _ID = re.compile(r"[A-Za-z0-9_-]+")
 _CREATED = {"metadata": {}, "configuration": {}, "created_at": "2030-01-01T00:00:00Z"}
 
@@ -23,10 +25,8 @@ class Honcho:
         app.router.add_post("/v3/workspaces/{workspace}/{kind:peers|sessions}", self._create)
         app.router.add_post("/v3/workspaces/{workspace}/sessions/{session}/messages", self._add)
         app.router.add_get("/v3/workspaces/{workspace}/peers/{peer}/card", self._card)
-        self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.05)
-        await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        self._runner, port = await serve(app, handler_cancellation=True, shutdown_timeout=0.05)
+        self.url = f"http://127.0.0.1:{port}"
 
     async def stop(self):
         await self._runner.cleanup()

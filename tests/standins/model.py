@@ -13,6 +13,8 @@ from aiohttp import web
 
 from neural_bridge import memory
 
+from .serving import serve
+
 _MEMORY_PROMPTS = {
     path.stem: path.read_text().strip() for path in Path(memory.__path__[0]).glob("prompts/*.md")
 }
@@ -124,10 +126,8 @@ class Model:
     async def start(self):
         app = web.Application(client_max_size=64 << 20)
         app.router.add_post("/v1/messages", self._messages)
-        self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.05)
-        await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        self._runner, port = await serve(app, handler_cancellation=True, shutdown_timeout=0.05)
+        self.url = f"http://127.0.0.1:{port}"
 
     async def stop(self):
         await self._runner.cleanup()

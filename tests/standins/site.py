@@ -5,6 +5,8 @@ import ssl
 import trustme
 from aiohttp import web
 
+from .serving import serve
+
 
 class Site:
     def __init__(self):
@@ -18,10 +20,8 @@ class Site:
         self.env = {"NODE_EXTRA_CA_CERTS": trusted, "SSL_CERT_FILE": trusted}
         app = web.Application()
         app.router.add_get("/{path:.*}", self._page)
-        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05)
-        await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=context).start()
-        self.url = f"https://127.0.0.1:{self._runner.addresses[0][1]}"
+        self._runner, port = await serve(app, ssl_context=context, shutdown_timeout=0.05)
+        self.url = f"https://127.0.0.1:{port}"
 
     async def stop(self):
         await self._runner.cleanup()

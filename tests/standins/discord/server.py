@@ -7,6 +7,7 @@ from types import MappingProxyType
 from aiohttp import web
 
 from ..faults import Faults
+from ..serving import serve
 from . import commands, payloads
 from .attachments import voice_note
 from .call import MAX_REQUEST
@@ -78,10 +79,7 @@ class Discord(Faults):
         # Well above Discord's limit, so that the refusal is Discord's and not aiohttp's.
         app = web.Application(middlewares=[self._record, self.middleware], client_max_size=8 * MAX_REQUEST)
         app.add_routes([web.get(GATEWAY_PATH, self.gateway.serve), *self._rest.routes()])
-        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.2)
-        await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        port = self._runner.addresses[0][1]
+        self._runner, port = await serve(app, shutdown_timeout=0.2)
         self.api_url = f"http://127.0.0.1:{port}"
         self.gateway_url = f"ws://127.0.0.1:{port}{GATEWAY_PATH}"
 

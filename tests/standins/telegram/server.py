@@ -6,6 +6,7 @@ from http import HTTPStatus
 from aiohttp import web
 
 from ..faults import Faults
+from ..serving import serve
 from . import limits, payloads
 from .limits import Refusal
 from .methods import METHODS, Call
@@ -43,10 +44,8 @@ class Telegram(Faults):
         app.router.add_post("/bot{token}/{method}", self._call)
         app.router.add_get("/file/bot{token}/{path:.+}", self._download)
         self.stopped = False
-        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.2)
-        await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        origin = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        self._runner, port = await serve(app, shutdown_timeout=0.2)
+        origin = f"http://127.0.0.1:{port}"
         self.base_url, self.base_file_url = f"{origin}/bot", f"{origin}/file/bot"
 
     async def stop(self):
