@@ -14,7 +14,8 @@ from neural_bridge.engine import unattended
 from neural_bridge.engine.guard import Guard
 from neural_bridge.errors import Fixable
 from neural_bridge.home import Home
-from neural_bridge.model import OUTSIDE, Connector
+from neural_bridge.model import OUTSIDE
+from neural_bridge.model.turn import Connector
 from tests.standins.model import FOREVER, say, use
 from tests.world import ROOT, alive, said, until
 

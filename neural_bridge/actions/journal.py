@@ -17,7 +17,8 @@ from neural_bridge.actions.base import Context, Request, Tap
 from neural_bridge.config import Settings
 from neural_bridge.errors import Fixable
 from neural_bridge.home import Home
-from neural_bridge.model import CLEAN, PRIVATE, Lookup, Reading, Receipt
+from neural_bridge.model import CLEAN, PRIVATE, Receipt
+from neural_bridge.model.turn import Lookup, Reading
 from neural_bridge.schema import Several
 from neural_bridge.store.provenance import Provenance
 from neural_bridge.store.synapse import Entry, Synapse, readable

@@ -16,7 +16,8 @@ from neural_bridge.agenda import layout
 from neural_bridge.children import Children
 from neural_bridge.config import Settings
 from neural_bridge.errors import Fixable
-from neural_bridge.model import CLEAN, OUTSIDE, PRIVATE, Lookup, Reading
+from neural_bridge.model import CLEAN, OUTSIDE, PRIVATE
+from neural_bridge.model.turn import Lookup, Reading
 from neural_bridge.redaction import learn
 from neural_bridge.variables import expanded
 

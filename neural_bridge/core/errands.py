@@ -13,19 +13,8 @@ from neural_bridge.actions.mesh import HandoffToHub, InvokeCapability
 from neural_bridge.core.approvals import tell
 from neural_bridge.errors import Fixable
 from neural_bridge.markdown import as_id, fenced, literal, printable
-from neural_bridge.model import (
-    CLEAN,
-    OUTSIDE,
-    Action,
-    Job,
-    Lookup,
-    Message,
-    Outcome,
-    PostKind,
-    Prompt,
-    Reading,
-    Receipt,
-)
+from neural_bridge.model import CLEAN, OUTSIDE, Action, Job, Message, Outcome, PostKind, Receipt
+from neural_bridge.model.turn import Lookup, Prompt, Reading
 from neural_bridge.schema import nearest
 from neural_bridge.store import Store
 from neural_bridge.store.mesh_work import ERRAND

@@ -5,7 +5,8 @@ from collections.abc import Awaitable, Callable
 
 from neural_bridge.core.health import Health
 from neural_bridge.errors import LoggedOut
-from neural_bridge.model import Answer, Conversation, Engine, Prompt, Watcher
+from neural_bridge.model import Conversation
+from neural_bridge.model.turn import Answer, Engine, Prompt, Watcher
 
 Note = Callable[[Conversation, str, str], None]
 """Takes where, which agent, and `started` or an outcome. It must neither fail nor wait."""

@@ -8,7 +8,8 @@ from neural_bridge.config import Settings
 from neural_bridge.core.health import Health
 from neural_bridge.memory.pipeline import Memory
 from neural_bridge.memory.recall import Recalled, worth_recalling
-from neural_bridge.model import CLEAN, Conversation, Lookup, Prompt, Reading
+from neural_bridge.model import CLEAN, Conversation
+from neural_bridge.model.turn import Lookup, Prompt, Reading
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,8 @@ from neural_bridge.config import Owner
 from neural_bridge.core.commands import Command, Scene
 from neural_bridge.core.scheduler import BELL, LATE
 from neural_bridge.markdown import literal
-from neural_bridge.model import CLEAN, Lookup, Post, PostKind, Prompt, Reading
+from neural_bridge.model import CLEAN, Post, PostKind
+from neural_bridge.model.turn import Lookup, Prompt, Reading
 from neural_bridge.store import Store
 from neural_bridge.store.schedules import Schedule
 

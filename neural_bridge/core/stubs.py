@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from neural_bridge.errors import Fixable
-from neural_bridge.model import Lookup, Prompt, Reading
+from neural_bridge.model.turn import Lookup, Prompt, Reading
 from neural_bridge.store import Store
 
 NAME = "open_message"

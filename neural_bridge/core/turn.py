@@ -20,7 +20,8 @@ from neural_bridge.core.watch import Watch
 from neural_bridge.errors import Fixable, Retryable, TranscriptUnusable, UsageLimit
 from neural_bridge.files import Files
 from neural_bridge.markdown import as_id, literal
-from neural_bridge.model import Agent, Answer, Conversation, Engine, Job, Message, Prompt, Receipt, Seat
+from neural_bridge.model import Agent, Conversation, Job, Message, Receipt, Seat
+from neural_bridge.model.turn import Answer, Engine, Prompt
 from neural_bridge.servers import Servers
 from neural_bridge.store import Store
 from neural_bridge.store.transcripts import Transcript

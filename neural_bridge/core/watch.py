@@ -14,7 +14,8 @@ from neural_bridge.core.draft import Draft
 from neural_bridge.errors import Fixable
 from neural_bridge.files import Files
 from neural_bridge.markdown import literal
-from neural_bridge.model import NOT_HERE, Action, Job, Labels, Reading, Receipt, Seat, ToolUse
+from neural_bridge.model import NOT_HERE, Action, Job, Labels, Receipt, Seat
+from neural_bridge.model.turn import Reading, ToolUse
 from neural_bridge.store import Store
 from neural_bridge.store.transcripts import Transcript
 

@@ -11,7 +11,8 @@ from neural_bridge.engine.skills import PLUGIN
 from neural_bridge.errors import Fixable
 from neural_bridge.home import BUNDLED, Home, folded
 from neural_bridge.markdown import literal
-from neural_bridge.model import OUTSIDE, TEAM_SERVER, Agent, Connector, Lookup, ToolUse, Watcher
+from neural_bridge.model import OUTSIDE, Agent
+from neural_bridge.model.turn import TEAM_SERVER, Connector, Lookup, ToolUse, Watcher
 from neural_bridge.redaction import redact
 from neural_bridge.web import check_address
 

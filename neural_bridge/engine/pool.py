@@ -15,7 +15,8 @@ from neural_bridge.engine.guard import Guard
 from neural_bridge.engine.login import claude_environment
 from neural_bridge.errors import Fixable
 from neural_bridge.home import Home
-from neural_bridge.model import TO_OWNER, Answer, Conversation, Lookup, Prompt, Watcher
+from neural_bridge.model import TO_OWNER, Conversation
+from neural_bridge.model.turn import Answer, Lookup, Prompt, Watcher
 
 if TYPE_CHECKING:
     from neural_bridge.engine.process import Process

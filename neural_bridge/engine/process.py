@@ -32,7 +32,8 @@ from neural_bridge.engine.stream import Stream
 from neural_bridge.errors import Fixable, Retryable
 from neural_bridge.home import Home
 from neural_bridge.markdown import printable
-from neural_bridge.model import TO_OWNER, Answer, Checkpoint, Lookup, Media, Prompt, Tokens, ToolUse, Watcher
+from neural_bridge.model import TO_OWNER, Media
+from neural_bridge.model.turn import Answer, Checkpoint, Lookup, Prompt, Tokens, ToolUse, Watcher
 
 log = logging.getLogger(__name__)
 # The SDK logs as errors the exits that `answer` raises with their reason.

@@ -14,7 +14,7 @@ from claude_agent_sdk import (
 )
 
 from neural_bridge.errors import Fixable
-from neural_bridge.model import Watcher
+from neural_bridge.model.turn import Watcher
 
 _CONTEXT_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 

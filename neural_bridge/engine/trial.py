@@ -15,7 +15,8 @@ from neural_bridge.engine.guard import Guard
 from neural_bridge.engine.process import Process
 from neural_bridge.errors import Fixable
 from neural_bridge.home import Home
-from neural_bridge.model import TO_OWNER, Prompt, ToolUse, Watcher
+from neural_bridge.model import TO_OWNER
+from neural_bridge.model.turn import Prompt, ToolUse, Watcher
 
 _SECONDS = 120
 _SYSTEM = "You carry out a self-test of the program that runs you, at its owner's request."

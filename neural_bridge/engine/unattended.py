@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from neural_bridge.errors import Fixable
-from neural_bridge.model import Agent, Labels, Reading, ToolUse
+from neural_bridge.model import Agent, Labels
+from neural_bridge.model.turn import Reading, ToolUse
 
 _TIMEOUT = 600
 

@@ -12,7 +12,8 @@ from neural_bridge.errors import Fixable
 from neural_bridge.github.client import Client
 from neural_bridge.github.trees import Snapshot
 from neural_bridge.github.writing import MARKER
-from neural_bridge.model import CLEAN, OUTSIDE, Conversation, Labels, Lookup, Prompt, Reading
+from neural_bridge.model import CLEAN, OUTSIDE, Conversation, Labels
+from neural_bridge.model.turn import Lookup, Prompt, Reading
 from neural_bridge.store.provenance import Provenance
 
 NAME = "github"

@@ -7,7 +7,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from neural_bridge.errors import Fixable
-from neural_bridge.model import Engine
+from neural_bridge.model.turn import Engine
 from neural_bridge.store import Store
 
 _Form = TypeVar("_Form", bound=BaseModel)

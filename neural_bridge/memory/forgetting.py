@@ -15,7 +15,8 @@ from neural_bridge.memory.capture import Capture
 from neural_bridge.memory.recall import Recall
 from neural_bridge.memory.recall.terms import plain, terms, tokens
 from neural_bridge.memory.wiki import Wiki
-from neural_bridge.model import CLEAN, OUTSIDE, PRIVATE, Engine, Labels
+from neural_bridge.model import CLEAN, OUTSIDE, PRIVATE, Labels
+from neural_bridge.model.turn import Engine
 from neural_bridge.store import Store, mesh_scrubbing, scrubbing
 
 _MOST_WORDS = 100

@@ -11,7 +11,7 @@ from neural_bridge.memory.flush import Flush
 from neural_bridge.memory.forgetting import Forgetting
 from neural_bridge.memory.gate import Gate
 from neural_bridge.memory.recall import Recall
-from neural_bridge.model import Engine
+from neural_bridge.model.turn import Engine
 from neural_bridge.store import Store
 
 

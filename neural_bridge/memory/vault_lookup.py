@@ -12,7 +12,8 @@ from neural_bridge.files import Files
 from neural_bridge.home import Home
 from neural_bridge.markdown import literal
 from neural_bridge.memory.vault import Finding, Vault, folders_of, outermost
-from neural_bridge.model import CLEAN, Lookup, Prompt, Reading
+from neural_bridge.model import CLEAN
+from neural_bridge.model.turn import Lookup, Prompt, Reading
 
 NAME = "vault"
 _A_GLANCE, _A_PAGE = 10, 100

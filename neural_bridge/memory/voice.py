@@ -14,7 +14,8 @@ from neural_bridge.memory.notes import one_line
 from neural_bridge.memory.pipeline import Memory
 from neural_bridge.memory.standing import content
 from neural_bridge.memory.wiki import between_markers
-from neural_bridge.model import CLEAN, OWNER, Lookup, Prompt, Reading
+from neural_bridge.model import CLEAN, OWNER
+from neural_bridge.model.turn import Lookup, Prompt, Reading
 from neural_bridge.schema import Schema
 from neural_bridge.store import Store
 

@@ -14,7 +14,8 @@ from neural_bridge.config import Config
 from neural_bridge.errors import Fixable
 from neural_bridge.home import Home
 from neural_bridge.markdown import literal
-from neural_bridge.model import NOT_HERE, Connector, Prompt
+from neural_bridge.model import NOT_HERE
+from neural_bridge.model.turn import Connector, Prompt
 from neural_bridge.servers.entry import Entry
 from neural_bridge.servers.server import Server
 from neural_bridge.store.marks import Marks

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from neural_bridge.children import Children
 from neural_bridge.errors import Fixable, Retryable
 from neural_bridge.markdown import literal, printable
-from neural_bridge.model import Lookup, Reading
+from neural_bridge.model.turn import Lookup, Reading
 from neural_bridge.schema import nearest
 from neural_bridge.servers.entry import Entry
 from neural_bridge.store.marks import Marks

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from neural_bridge.model import Tokens
+from neural_bridge.model.turn import Tokens
 from neural_bridge.store.database import Table
 
 ALERTED = "alerted."

@@ -3,7 +3,8 @@
 from collections.abc import Collection
 from dataclasses import astuple, dataclass
 
-from neural_bridge.model import CLEAN, Checkpoint, Conversation, Job, Labels
+from neural_bridge.model import CLEAN, Conversation, Job, Labels
+from neural_bridge.model.turn import Checkpoint
 from neural_bridge.store.database import Table, labels_of
 
 

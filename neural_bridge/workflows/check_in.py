@@ -7,7 +7,8 @@ from neural_bridge import agenda
 from neural_bridge.clock import day_and_time
 from neural_bridge.core.flow import Flow
 from neural_bridge.errors import Fixable
-from neural_bridge.model import CLEAN, CardState, Labels, Reading
+from neural_bridge.model import CLEAN, CardState, Labels
+from neural_bridge.model.turn import Reading
 from neural_bridge.schema import Schema
 from neural_bridge.workflows.chores import CHECK_IN_STALE_AFTER
 from neural_bridge.workflows.wording import brief
