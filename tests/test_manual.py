@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import tomllib
 
 import pytest
 import typer.main
@@ -101,6 +102,15 @@ def test_the_config_reference_has_every_key_with_its_default():
     for key, default in expected.items():
         if isinstance(default, bool | int | float | str) and default != "":
             assert json.dumps(default).strip('"').removesuffix(".0") in rows[key], key
+
+
+def test_the_table_of_layers_is_the_one_that_is_enforced():
+    contract = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"][0]
+    rows = re.findall(r"^\| (`.*?) \|", page("architecture").split("\n## ")[2], re.MULTILINE)
+
+    assert [re.findall(r"\w+", row) for row in rows] == [
+        re.findall(r"\w+", row) for row in contract["layers"]
+    ]
 
 
 @pytest.mark.parametrize("example", examples("yaml"), ids=lambda text: text.split(":")[0])
