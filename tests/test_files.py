@@ -178,6 +178,13 @@ async def test_the_first_command_creates_a_private_home_and_lists_the_team(world
     }
 
 
+async def test_a_terminal_that_cannot_show_a_character_gets_the_rest(world):
+    (world.home / "agents/chef.md").write_text(CHARTER.replace("Plans", "Plans 寿司"), "utf-8")
+    world.env["PYTHONIOENCODING"] = "ascii"
+
+    assert "Plans ?? meals" in (await world.cli("agents")).out
+
+
 async def test_a_bad_section_is_reported_and_the_rest_runs(world):
     world.configure(
         discord={"owner_ids": ["me"]}, agents={"echo": {"tools": ["Bash"]}, "lunna": {"model": "opus"}}

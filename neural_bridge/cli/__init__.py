@@ -76,6 +76,9 @@ def main() -> None:
     learn_environment()
     if isinstance(sys.stdin, io.TextIOWrapper):
         sys.stdin.reconfigure(errors="replace")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # By line, so that a reader who has gone is noticed here, and not as the interpreter exits.
+        sys.stdout.reconfigure(errors="replace", line_buffering=True)
     try:
         app(prog_name="neural-bridge")
     except* Fixable as problems:
