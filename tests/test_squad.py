@@ -96,3 +96,12 @@ async def test_stop_ends_the_squad_and_all_its_turns(world):
 
     assert world.sql("SELECT outcome FROM jobs WHERE id != 2") == [("stopped",)] * 4
     assert len(world.model.requests) == 4 and not (world.home / "reports").exists()
+
+
+async def test_a_topic_that_is_only_a_file_gets_a_thread_too(world):
+    await world.start("senior-pm")
+
+    await world.discord.say(world.discord.general, "/squad-discuss", files=[("plan.md", b"Ship on Friday.")])
+
+    await until(lambda: world.model.requests)
+    assert thread_of(world).name == "👥 Squad" and "Ship on Friday." in world.model.requests[0].prompt

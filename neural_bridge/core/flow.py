@@ -235,7 +235,9 @@ class Flow:
                 await asyncio.sleep(_POLL)
             if (shown := self.store.outbox.get(post)).conversation != self.conversation:
                 return self.conversation.key
-            return (await self._flows.transports[self.conversation.transport].thread(shown, title)).key
+            # A request may be only a file, and a thread must have a name.
+            transport = self._flows.transports[self.conversation.transport]
+            return (await transport.thread(shown, title or heading.rstrip(": "))).key
 
         self._move(await self.step("thread", thread))
         if self.conversation != self.request.conversation:
