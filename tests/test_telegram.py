@@ -105,6 +105,7 @@ async def test_a_comment_and_the_forward_that_follows_it_get_one_answer(world, t
 
 
 async def test_a_reply_stays_clean_and_an_inline_bots_words_do_not(world, telegram):
+    world.constants["core.routing.GATHER_SECONDS"] = 0.05
     world.model.script("luna", "Option alpha. Option beta.")
     await world.start()
     mine = await world.tell(chat := telegram.dm("luna"), "two options")
