@@ -12,6 +12,7 @@ from neural_bridge import env_file, keychain
 from neural_bridge.errors import Fixable
 from neural_bridge.home import Home
 from neural_bridge.redaction import learn
+from neural_bridge.schema import nearest
 
 _SERVICES = {"discord": "neural-bridge-discord-bot-{}", "telegram": "neural-bridge-telegram-{}"}
 _KEYRING_PATIENCE = 30
@@ -41,6 +42,17 @@ async def find_tokens(platform: str, agents: Iterable[str]) -> tuple[dict[str, T
 
 def variable(platform: str, agent: str) -> str:
     return f"NB_{platform}_TOKEN_{agent}".upper().replace("-", "_")
+
+
+def strays(agents: Iterable[str]) -> list[str]:
+    """A problem for each token's variable that names no agent."""
+    known = [variable(platform, agent) for agent in agents for platform in _SERVICES]
+    starts = tuple(variable(platform, "") for platform in _SERVICES)
+    return [
+        f"`{name}` names no agent, so it has no bot. {nearest(name, known)}"
+        for name, value in os.environ.items()
+        if name.startswith(starts) and value.strip() and name not in known
+    ]
 
 
 def store_token(home: Home, platform: str, agent: str, value: str, *, in_keyring: bool = True) -> Token:

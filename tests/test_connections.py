@@ -228,3 +228,11 @@ async def test_a_bot_that_cannot_log_in_silences_nobody(world):
     await world.tell(discord.general, "@luna hi")
 
     assert said(discord.general) == ["**Research**\nresearch here.", "luna here."]
+
+
+async def test_a_token_for_a_mistyped_agent_is_named(world):
+    world.env["NB_TELEGRAM_TOKEN_LUNNA"] = "a-dummy-token"
+
+    result = await world.cli("agents")
+
+    assert result.code == 1 and "Did you mean `NB_TELEGRAM_TOKEN_LUNA`?" in result.err

@@ -5,6 +5,7 @@ import signal
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 
+from neural_bridge import tokens
 from neural_bridge.actions import ACTIONS
 from neural_bridge.agents import Roster
 from neural_bridge.config import Config
@@ -47,6 +48,7 @@ class Hub:
         return [
             *self.config.problems.values(),
             *self.roster.problems(),
+            *tokens.strays(self.roster.addressable()),
             *entries(self.config, self.roster)[1],
         ]
 

@@ -98,15 +98,10 @@ class Router:
                 awaited = "" if command else self._awaited(message, agents)
                 command = command or (None if awaited == COUNCIL else self._commands.get(awaited))
                 if command:
-                    scene = Scene(message, store, self._roster, self._settings, self._status, self._commands)
-                    if not (jobs := command.run(scene) or []) or store.jobs.get(jobs[0]).workflow:
-                        store.conversations.for_daemon(message)
+                    jobs = self._obey(command, message)
                 else:
                     jobs = self._queue(message, agents, in_council=council, called=awaited == COUNCIL)
-                    # At once, however long its turn has to wait. A voice note's words come with its turn.
-                    if all(each.form is not Form.VOICE for each in attachments):
-                        for agent in [store.jobs.get(job).agent for job in jobs] or [OWNER]:
-                            store.entries.add(message, agent)
+                    self._log(message, attachments, jobs)
             if jobs:
                 store.gathering.hold(jobs if gather else [], GATHER_SECONDS)
                 store.attachments.adopt(message, _ADOPT_SECONDS)
@@ -130,6 +125,19 @@ class Router:
             if attachment.form is Form.QUOTE:
                 self._store.provenance.vouch(urls_in(clean.source))
             self._store.attachments.add(message, number, clean)
+
+    def _obey(self, command: Command, message: Message) -> list[int]:
+        store = self._store
+        jobs = command.run(Scene(message, store, self._roster, self._settings, self._status, self._commands))
+        if not jobs or store.jobs.get(jobs[0]).workflow:
+            store.conversations.for_daemon(message)
+        return jobs or []
+
+    def _log(self, message: Message, attachments: Sequence[Attachment], jobs: Sequence[int]) -> None:
+        """At once, however long its turn has to wait. A voice note's words come only with its turn."""
+        if all(each.form is not Form.VOICE for each in attachments):
+            for agent in [self._store.jobs.get(job).agent for job in jobs] or [OWNER]:
+                self._store.entries.add(message, agent)
 
     def _awaited(self, message: Message, agents: Sequence[str]) -> str:
         """The command that has asked for this message, unless the message turns to someone else."""
