@@ -28,6 +28,8 @@ from neural_bridge.memory.recall import (
     service,
     worth_recalling,
 )
+from neural_bridge.memory.recall.search import Searcher
+from neural_bridge.memory.recall.sources import Rules
 from neural_bridge.model import CLEAN, OUTSIDE, PRIVATE
 from tests.semantic import semantic_environment
 from tests.world import ROOT, alive, until
@@ -108,6 +110,9 @@ def chatter(number, seed=1):
         ("周五和牙医确认预约", "牙医"),
         ("周五和牙医确认预约", "我下次看牙医是什么时候？"),
         ("我养了一只猫，名字叫团子", "我的猫叫什么？"),
+        ("我养了一只猫，名字叫团子", "我的猫病了"),
+        ("车停在地下二层", "我的车在哪？"),
+        ("下周二飞成都出差", "我哪天去成都？"),
         ("金曜日に歯医者の予約があります", "歯医者はいつでしたか"),
         ("금요일에 치과에서 예약을 확인했다", "치과 예약은 언제야?"),
         ("I bought the tickets for Zürich", "Did I buy a zurich ticket?"),
@@ -156,6 +161,43 @@ async def test_nothing_comes_back_when_nothing_fits(memory):
     for query in [*small_talk, "Can you write a haiku about autumn today?", "I need a regex for emails"]:
         assert await memory.find(query) == Recalled()
     assert "Falcon" in await memory.text("Thanks! And the report?")
+
+
+async def test_stray_characters_and_everyday_words_are_no_match_in_chinese(memory):
+    await memory.say("西班牙的医院今天在笑声中开业", "我需要一个新的试验方法，这个问题再讲电话")
+    for query in ["附近有牙医吗？", "给我讲个笑话", "再试一次", "我需要一个正则表达式"]:
+        assert await memory.find(query) == Recalled()
+    assert "开业" in await memory.text("西班牙的医院怎么样？")
+
+
+@pytest.mark.parametrize(
+    ("fact", "remark"),
+    [
+        ("The boiler was mended by Vaillant", "The boiler was mended by somebody"),
+        ("The boiler was mended on tuesday", "The boiler was mended on purpose"),
+        ("The boiler was mended for 250 euros", "The boiler was mended for few euros"),
+        ("The boiler was mended. Good news.", "The boiler was mended? Good news."),
+    ],
+)
+async def test_a_line_that_states_a_fact_goes_before_a_remark(memory, fact, remark):
+    await memory.say(fact, agent="loid")
+    await memory.say(remark)
+    await memory.say(remark, agent="ada")
+    assert (await memory.text("boiler", budget=80)).endswith(fact)
+
+
+async def test_the_model_is_not_told_a_name_that_is_everywhere(memory):
+    class Model:
+        def begin(self, message, hidden):
+            asked.append(message)
+            return False
+
+    await memory.say(*(f"Ana said {each}" for each in chatter(30)), "Ana moved to Porto")
+    asked, searcher = [], Searcher(memory.home)
+    searcher.semantic = Model()
+    found = searcher.search(Rules(memory.home), "Is Ana's flat in Porto?", 4000, private=True)
+    searcher.close()
+    assert asked == ["Is someone's flat in Porto?"] and "moved to Porto" in found.text
 
 
 async def test_the_newer_of_two_facts_is_shown_though_older_ones_would_fill_the_budget(memory):

@@ -11,7 +11,7 @@ from neural_bridge.errors import Fixable
 from neural_bridge.model import Audience, Labels, Origin
 
 # Raise it with any change to the tables, or to how text is cut, made into terms or embedded.
-VERSION = 5
+VERSION = 6
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
 BEGIN;
@@ -25,6 +25,8 @@ CREATE TABLE passages (
     digest TEXT, terms TEXT, lines TEXT
 );
 CREATE INDEX places ON passages (source, thread, number);
+-- To date hundreds of candidates without reading their text.
+CREATE INDEX days ON passages (id, day);
 CREATE INDEX digests ON passages (digest);
 CREATE VIRTUAL TABLE postings USING fts5 (terms, content='', detail=none, columnsize=0, tokenize=ascii);
 CREATE VIRTUAL TABLE vocabulary USING fts5vocab (postings, row);
@@ -268,7 +270,7 @@ class Index:
                 FROM json_each(?) term CROSS JOIN postings
                 WHERE postings MATCH '"' || term.key || '"' AND postings.rowid & ? = ?
                 GROUP BY 1 ORDER BY 2 DESC, 1 DESC LIMIT ?
-            ) best CROSS JOIN passages USING (id) ORDER BY 2 DESC, 3 DESC, 1 DESC"""
+            ) best CROSS JOIN passages INDEXED BY days USING (id) ORDER BY 2 DESC, 3 DESC, 1 DESC"""
         values = (json.dumps(weights, ensure_ascii=False), hidden | required, required, limit)
         return self._db.execute(sql, values).fetchall()
 

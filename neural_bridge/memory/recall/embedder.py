@@ -1,7 +1,8 @@
 """Runs the model in a child process, where loading it and embedding cannot stall the loop.
 
-The child is `python -m neural_bridge.memory.recall.embedder HOME`, with a socket for its stdin. It answers
-each numbered request, and says under the number 0 what is wrong, or "" when nothing is.
+The child is `python -m neural_bridge.memory.recall.embedder HOME`, with a socket for its stdin. It is sent
+a message under the number 0, and then a numbered request for that message's likeness, which it answers. Under
+the number 0 it says what is wrong, or "" when nothing is.
 """
 
 import os
@@ -62,15 +63,18 @@ class Embedder:
         self._hear(0)
         return self._problem
 
-    def likeness(self, message: str, hidden: int, ids: Collection[int]) -> dict[int, list[float]]:
-        """Nothing while the child is not ready, or if it is slow."""
+    def begin(self, message: str, hidden: int) -> bool:
+        """False while the child is not ready."""
         self._hear(0)
-        if not (self._child and self._ready):
-            return {}
+        if self._ready:
+            self._send(0, message, hidden)
+        return self._ready
+
+    def likeness(self, ids: Collection[int]) -> dict[int, list[float]]:
+        """Nothing if the child is slow."""
         # One request at a time, so that a child that hangs costs one wait and never fills the socket.
         self._asked, self._ready = self._asked + 1, False
-        with suppress(OSError):
-            self._child[1].send((self._asked, message, hidden, ids))
+        self._send(self._asked, ids)
         return self._hear(PATIENCE)
 
     def close(self) -> None:
@@ -80,6 +84,12 @@ class Embedder:
             connection.close()
             process.kill()
             process.wait()
+
+    def _send(self, *request: object) -> None:
+        # A child that has ended is noticed when it is listened to.
+        with suppress(OSError):
+            if self._child:
+                self._child[1].send(request)
 
     def _hear(self, seconds: float) -> dict[int, list[float]]:
         try:
@@ -119,6 +129,9 @@ def _serve(home: Home) -> None:
         try:
             while True:
                 number, *request = connection.recv()
+                if not number:
+                    meanings.begin(*request)
+                    continue
                 alike = {}
                 with suppress(Failure):
                     alike = meanings.likeness(*request)

@@ -4,10 +4,12 @@ from enum import IntEnum
 from functools import cache, partial
 
 from neural_bridge.memory.recall.matches import Matches
-from neural_bridge.memory.recall.query import Query
+from neural_bridge.memory.recall.query import FRAGMENT, Query
 
 # Two everyday words come to less than this, and a word of two Chinese characters to no less.
 _ONE_WORD = 0.69
+# Stray characters count only where this much matches in all.
+_BEYOND_CHANCE = 1.3
 # The cosine at which a line counts as a match, fits loosely and fits closely.
 _SOME_LIKENESS, _LOOSE_LIKENESS, _CLOSE_LIKENESS = 0.2, 0.4, 0.55
 
@@ -36,6 +38,10 @@ def _by_words(query: Query, terms: frozenset[str]) -> Fit:
     """Close is over half of one sentence's words, two that are a third of them, or three. Loose is a quarter,
     two, or a name."""
     fit = Fit.LOOSE if terms & query.names or query.terms.keys() <= terms else Fit.NONE
+    if not query.spaced and sum([query.terms[term] for term in terms]) < _BEYOND_CHANCE:
+        # Any few lines have some of a sentence's characters, each in another word.
+        paired = "".join(term for term in terms if len(term) > 1)
+        terms = frozenset(term for term in terms if term in paired or query.terms[term] > FRAGMENT)
     for sentence, size in query.sentences:
         if (words := sum([query.terms[term] for term in terms & sentence])) < _ONE_WORD:
             continue

@@ -2,8 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
@@ -19,12 +18,9 @@ class Found(NamedTuple):
     passage: Passage
     source: Source
     labels: int
-    likeness: Sequence[float]
-    """Of each line's meaning to the message's. Empty if it is not known."""
 
 
-@dataclass(frozen=True, slots=True)
-class Hit:
+class Hit(NamedTuple):
     line: Line
     place: int
     """In its thread."""
@@ -45,12 +41,15 @@ class Hit:
 class Matches:
     """Lines go by numbers that are one apart for neighbours, and far apart for those of different threads."""
 
-    def __init__(self, wanted: Set[str], found: Iterable[Found], held: Set[str]) -> None:
+    def __init__(
+        self, wanted: Set[str], found: Iterable[Found], alike: Mapping[int, Sequence[float]], held: Set[str]
+    ) -> None:
         self.own: dict[int, set[str]] = {}
         """The message's terms in the line itself."""
         self.about: dict[int, set[str]] = {}
         """Those in its title, headings and date."""
         self.likeness: dict[int, float] = {}
+        """Of the line's meaning to the message's, where that is known."""
         self._held = held
         self._passages: dict[int, Found] = {}
         self._decoded: dict[int, list[Line]] = {}
@@ -67,7 +66,7 @@ class Matches:
                         self.own[number] = own
                     if about:
                         self.about[number] = about
-                self.likeness.update(enumerate(each.likeness, slot * PASSAGE_LINES))
+                self.likeness.update(enumerate(alike.get(each.passage.id, ()), slot * PASSAGE_LINES))
             start = slot + 2
         # What the transcript has already must not count as a match, or every follow-up would fit closely.
         for number in self.own.keys() | self.about.keys() | self.likeness.keys() if held else ():
@@ -77,6 +76,11 @@ class Matches:
 
     def terms(self, number: int) -> set[str]:
         return self.own.get(number, set()) | self.about.get(number, set())
+
+    def words(self, number: int) -> list[str]:
+        """All the terms of a line, whether the message has them or not."""
+        slot, at = divmod(number, PASSAGE_LINES)
+        return self._passages[slot].passage.terms.split("\n")[at].split()
 
     def line(self, number: int) -> Line | None:
         slot, at = divmod(number, PASSAGE_LINES)
@@ -90,7 +94,7 @@ class Matches:
         """None if there is no such line, or the transcript has it."""
         if not (line := self.line(number)) or (line.key and line.key in self._held):
             return None
-        passage, source, labels, _ = self._passages[number // PASSAGE_LINES]
+        passage, source, labels = self._passages[number // PASSAGE_LINES]
         hit = Hit(line, passage.number * PASSAGE_LINES + number % PASSAGE_LINES, passage, source, labels)
         return None if self._held and hit.key in self._held else hit
 

@@ -3,8 +3,9 @@
 import threading
 from array import array
 from collections.abc import Collection
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 import numkong  # type: ignore[import-not-found, unused-ignore]
@@ -27,7 +28,7 @@ _TOKENS = 128
 # No part of a unit vector of this model is much over a quarter.
 _SCALE = 400
 _SIFTED_LINES = 80
-_NEAREST_PASSAGES = 20
+_NEAREST_PASSAGES = 28
 _EMBEDDED_AT_ONCE = 8
 _BATCHES_BETWEEN_SWEEPS = 100
 _LOADED_AT_ONCE = 1_000
@@ -69,7 +70,7 @@ class Model:
 
 
 class Meanings:
-    """One thread may call `advance` while another calls `likeness`. Only the vectors' signs are in memory."""
+    """One thread may call `advance` while another searches. Only the vectors' signs are in memory."""
 
     def __init__(self, home: Home, model: Model) -> None:
         self._home, self._model = home, model
@@ -78,6 +79,9 @@ class Meanings:
         self._signs, self._passages = bytearray(), array("q")
         self._batches = count(1)
         self._last = self._generation = 0
+        self._sifter = ThreadPoolExecutor(1, "recall-model")
+        self._begun: Future[tuple[NDArray[np.int8], list[int], list[int]]]
+        self._hidden = 0
 
     def unembedded(self) -> int:
         """How many passages have no vectors yet."""
@@ -113,10 +117,17 @@ class Meanings:
                 self._last = number
         return len(passages)
 
-    def likeness(self, message: str, hidden: int, ids: Collection[int]) -> dict[int, list[float]]:
-        asked = self._model.embed(message)
-        with self._lock:
-            rows, sifted = self._sift(asked, hidden)
+    def begin(self, message: str, hidden: int) -> bool:
+        def sift() -> tuple[NDArray[np.int8], list[int], list[int]]:
+            asked = self._model.embed(message)
+            with self._lock:
+                return asked, *self._sift(asked, hidden)
+
+        self._begun, self._hidden = self._sifter.submit(sift), hidden
+        return True
+
+    def likeness(self, ids: Collection[int]) -> dict[int, list[float]]:
+        (asked, rows, sifted), hidden = self._begun.result(), self._hidden
         with self._reader.transaction():
             stored = self._reader.vectors({*ids, *sifted})
         with self._lock:
@@ -124,10 +135,10 @@ class Meanings:
                 if number not in stored and row < len(self._passages) and self._passages[row] == number:
                     self._passages[row] = 0  # Removed since, so it need not crowd out others again.
         direction = asked.astype(np.float32) / _SCALE**2
-        alike: dict[int, list[float]] = {
-            number: (np.frombuffer(vectors, np.int8).reshape(-1, _WIDTH) @ direction).tolist()
-            for number, vectors in stored.items()
-        }
+        cosines = iter(
+            (np.frombuffer(b"".join(stored.values()), np.int8).reshape(-1, _WIDTH) @ direction).tolist()
+        )
+        alike = {number: list(islice(cosines, len(vectors) // _WIDTH)) for number, vectors in stored.items()}
         nearest = sorted(alike.keys() & sifted, key=lambda number: -max(alike[number]))[:_NEAREST_PASSAGES]
         return {
             number: alike[number] for number in (*ids, *nearest) if number in alike and not number & hidden
@@ -140,9 +151,9 @@ class Meanings:
         passages = np.frombuffer(self._passages, np.int64)
         signs = np.frombuffer(self._signs, np.uint8).reshape(len(passages), -1)
         apart = np.asarray(
-            numkong.cdist(signs, np.packbits(asked > 0)[None], metric="hamming", dtype="uint1")
-        )
+            numkong.cdist(np.packbits(asked > 0)[None], signs, metric="hamming", dtype="uint1")
+        )[0]
         allowed = np.flatnonzero((passages > 0) & (passages & hidden == 0))
         if len(allowed) > _SIFTED_LINES:
-            allowed = allowed[np.argpartition(apart[allowed, 0], _SIFTED_LINES)[:_SIFTED_LINES]]
+            allowed = allowed[np.argpartition(apart[allowed], _SIFTED_LINES)[:_SIFTED_LINES]]
         return allowed.tolist(), passages[allowed].tolist()

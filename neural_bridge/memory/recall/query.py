@@ -1,10 +1,11 @@
 """What a message asks about."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, replace
 
 from neural_bridge.memory.recall.terms import (
+    HAN,
     HANGUL,
     HIRAGANA,
     MONTHS,
@@ -40,6 +41,9 @@ still stop stuff suggest summarise summarize take talk thing think three time to
 type use want way week without word write year yesterday yet
 """
 _EVERYDAY_SHARE = 0.3
+_SLIGHT = 0.1
+FRAGMENT = 0.15
+"""The most that a character stands for, if it is likely to be only part of a word."""
 _FILLER = frozenset(terms(_SMALL_TALK))
 _PRAISED = frozenset(terms("work job team"))
 _ENQUIRY = re.compile(r"\b(?:what|which|who|where|when|my|our)\b")
@@ -50,7 +54,16 @@ _CHINESE = """
 你好 您好 大家好 早上好 晚上好 早安 晚安 再见 再見 谢谢 謝謝 多谢 多謝 非常感谢 感谢 感謝
 辛苦了 好的 好吧 太好了 收到 明白 知道 没问题 沒問題 可以 哈哈+ 请问 請問 告诉我 告訴我 记得
 記得 帮我 幫我 一下 什么时候 什麼時候 为什么 為什麼 什么 什麼 怎么样 怎么 怎麼 如何 多少 哪里
-哪裡 哪些 哪个 哪個 我们 我們 [的了吗嗎呢吧啊呀啦嗯哦嗨我你您是谁誰哪]
+哪裡 哪些 哪个 哪個 哪儿 哪兒 哪天 怎么办 怎麼辦 有没有 有沒有 能不能 是不是 我们 我們
+[的了吗嗎呢吧啊呀啦嗯哦嗨我你您是谁誰哪]
+"""
+# Like the everyday words of English. The characters at the end seldom belong to a longer word.
+_EVERYDAY_CHINESE = """
+今天 明天 昨天 今年 明年 去年 现在 現在 最近 以后 以後 以前 已经 已經 时间 時間 时候 時候 上午 下午
+晚上 上面 下面 开始 開始 继续 繼續 完成 需要 应该 應該 可能 觉得 覺得 认为 認為 希望 喜欢 喜歡 使用
+检查 檢查 解释 解釋 总结 總結 推荐 推薦 建议 建議 提醒 确定 確定 问题 問題 办法 辦法 方法 意思 内容
+內容 东西 東西 事情 名字 大家 关于 關於 因为 因為 所以 但是 如果 或者 还有 還有 没有 沒有 一次 一点
+一點 第[一二三] [一两兩三几幾]?[个個些] [这這那在把给給和被很也再叫]
 """
 _JAPANESE = """
 こんにちは こんばんは おはよう おやすみ さようなら ありがとう ございま(?:す|した)
@@ -67,11 +80,15 @@ _UNSPACED_FILLER = re.compile(
     "|".join([*_CHINESE.split(), *_JAPANESE.split(), *(rf"\b{word}" for word in _KOREAN.split())])
     + r"|\b[好对對行]\b|[\u1100-\u11ff]"
 )
-_GRAMMAR = re.compile(f"[{HIRAGANA}]")
+_PLAIN = re.compile("|".join([*_EVERYDAY_CHINESE.split(), f"[{HIRAGANA}]"]))
+# These begin or end many a word, but say little by themselves.
+_PLAIN_ALONE = frozenset("不有要会會能想去来來做写寫说說看试試用好对對就都还還请請为為上下中大小多人")
 _KOREAN_WORD = re.compile(f"[{HANGUL}]")
 _SENTENCE_END = re.compile(r"[.?!;]\s|[\n。?]")
 _ADDRESS = re.compile(r"(?<![\w.])@[\w-]+")
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z]\w+|\b(?:[Mm]y|[Oo]ur) \w+")
+_MINE = re.compile(f"(?<=[我们們]的)[{HAN}]{{1,2}}")
+_CAPITALISED = re.compile(r"\b[A-Z]\w+")
 FIRST_PERSON = re.compile(r"\b(?:[Ii]|[Mm]y|[Ww]e|[Oo]ur|me|내|내가|제가|나는|저는)\b|[我私僕]")
 _MONTH = "|".join(f"{month[:3]}(?:{month[3:]})?" for month in MONTHS)
 _DATE = re.compile(
@@ -102,6 +119,12 @@ class Query:
         sentences = [(swap(sentence), size) for sentence, size in self.sentences]
         return replace(self, terms=shares, sentences=sentences, names=swap(self.names))
 
+    def anonymous(self, names: Set[str]) -> str:
+        """The text, with "someone" for each capitalised word that is one of these terms."""
+        return _CAPITALISED.sub(
+            lambda word: word[0] if names.isdisjoint(terms(word[0])) else "someone", self.text
+        )
+
 
 def parse(message: str) -> Query:
     message = _gist(message)
@@ -115,6 +138,7 @@ def parse(message: str) -> Query:
     least = min(2, sum(kept.values()) / 3)
     sized = [(frozenset(each.keys() & kept.keys()), max(least, sum(each.values()))) for each in sentences]
     names = frozenset(term for term in terms(" ".join(_NAME.findall(message))) if kept.get(term) == 1)
+    names |= {term for term in terms(" ".join(_MINE.findall(text))) if kept.get(term, 0) > FRAGMENT}
     spaced = 2 * sum(map(unspaced, kept)) < len(kept)
     return Query(
         message, kept, [each for each in sized if each[0]], names, bool(FIRST_PERSON.search(text)), spaced
@@ -164,8 +188,8 @@ def _shares(run: str) -> dict[str, float]:
     if _KOREAN_WORD.match(run):
         # The stem comes first, and particles and endings follow.
         return dict.fromkeys(pieces(run), 0.25) | {run[:2]: 0.75}
-    short = len(_GRAMMAR.sub("", run)) <= 2
-    return {
-        piece: 0.1 if _GRAMMAR.search(piece) else 0.7 if short else 0.4 if len(piece) == 2 else 0.15
-        for piece in pieces(run)
-    }
+    shares, parts = dict.fromkeys(pieces(run), _SLIGHT), _PLAIN.sub(" ", run).split()
+    parts = [part for part in parts if part not in _PLAIN_ALONE]
+    length = sum(map(len, parts))
+    pair, single = (0.7, 0.7 / max(length, 1)) if length <= 2 else (0.4, FRAGMENT)
+    return shares | {piece: pair if len(piece) == 2 else single for part in parts for piece in pieces(part)}

@@ -10,16 +10,18 @@ from neural_bridge.memory.recall.fit import Fit, fits
 from neural_bridge.memory.recall.lines import Line
 from neural_bridge.memory.recall.matches import Hit, Matches, speaker
 from neural_bridge.memory.recall.query import FIRST_PERSON, Query
+from neural_bridge.memory.recall.terms import terms
 from neural_bridge.model import OWNER
 
 # A word counts 1 in its own line. It counts in part in the next and the one before, and fades from there.
 _AFTER, _BEFORE, _FADING = 0.7, 0.5, 0.65
-_SATURATION = 0.5
-# These are added to the words' score, of which the best line has 1.
-_MEANING = 0.7
-_SPEAKER = 0.2
-_TELLING = 0.08
-_BREVITY = 0.12
+_SATURATION = 0.8
+# The best line has 1 for its words, or this much where the likeness of meaning is added to it.
+_WORDS_BESIDE_MEANING = 0.7
+# These are added too.
+_SPEAKER = 0.22
+_TELLING = 0.1
+_BREVITY = 0.2
 
 _SPREAD = [
     (step, (_AFTER if step > 0 else _BEFORE) * _FADING ** (abs(step) - 1) if step else 1)
@@ -29,7 +31,14 @@ _SHORT_LINE = 40
 _FEW = 4
 _NEWEST = 2
 _SAME_MATTER = 0.45
-_WHEN = re.compile(r"\b(?:[Yy]esterday|[Tt]omorrow|[Ll]ast|[Nn]ext|ago|[Rr]ecently)\b")
+_TIMES = """
+yesterday today tonight tomorrow last next ago since recently lately week weekend month year
+monday tuesday wednesday thursday friday saturday sunday
+"""
+_WHEN = frozenset(terms(_TIMES))
+_QUESTION = re.compile("[?\uff1f]")
+_FIGURE = re.compile(r"\d")
+_PROPER_NAME = re.compile(r' (?<=[a-z,] )"?([A-Z]\w+)')
 
 
 class Ranking:
@@ -52,7 +61,9 @@ class Ranking:
         named = [term for term in self._query.terms if term in speakers]
         if Fit.CLOSE in self._fits.values() or self._names_a_speaker(hits.values()):
             for number, hit in hits.items():
-                scores[number] += self._merit(number, hit.line, named)
+                scores[number] += self._standing(hit.line, named) + self._substance(
+                    number, hit.line, speakers
+                )
             order = sorted(hits, key=lambda number: (scores[number], hits[number].when), reverse=True)
         else:
             order, most = [number for number in hits if number in matching], _FEW
@@ -88,21 +99,32 @@ class Ranking:
             for number, times in counts[term].items():
                 sums[number] += weight * times / (times + _SATURATION)
         best, likeness = max(sums.values(), default=1), self._matches.likeness
-        scores = {number: score / best for number, score in sums.items()}
-        for number, alike in likeness.items():
-            around = max([likeness.get(number + step, 0) for step in (-2, -1, 0, 1, 2)])
-            scores[number] = scores.get(number, 0) + _MEANING * (alike + around)
+        scale, of = (_WORDS_BESIDE_MEANING if likeness else 1) / best, likeness.get
+        scores = {number: score * scale for number, score in sums.items()}
+        for at, alike in likeness.items():
+            around = max(of(at - 2, 0), of(at - 1, 0), alike, of(at + 1, 0), of(at + 2, 0))
+            scores[at] = scores.get(at, 0) + alike + around
         return scores
 
-    def _merit(self, number: int, line: Line, named: list[str]) -> float:
-        """Who says it, above all the first whom the message names, and how much it tells for its length."""
-        who, before = speaker(line), self._matches.line(number - 1)
+    def _standing(self, line: Line, named: list[str]) -> float:
+        """Who says it: the first whom the message names above all, or the owner who asks about themself."""
+        who = speaker(line)
         asked = [not who.isdisjoint(named), not who.isdisjoint(named[:1])]
-        asked.append(line.speaker == OWNER and self._query.first_person)
-        opens, answers = line.order < 2, before and _asks(before)
-        tells = [opens, answers, not _asks(line), FIRST_PERSON.search(line.text), _WHEN.search(line.text)]
-        length = math.log(max(len(line.text), _SHORT_LINE))
-        return _SPEAKER * sum(asked) + _TELLING * sum(map(bool, tells)) - _BREVITY * length
+        return _SPEAKER * (sum(asked) + (line.speaker == OWNER and self._query.first_person))
+
+    def _substance(self, number: int, line: Line, speakers: set[str]) -> float:
+        """The signs that it states a fact, against the room that it takes."""
+        text = line.text
+        proper = _PROPER_NAME.findall(text)
+        signs = [
+            line.order < 2,  # News comes first.
+            not _asks(line),
+            not _QUESTION.search(text),
+            FIRST_PERSON.search(text),
+            proper and not speakers.issuperset(terms(" ".join(proper))),
+            _WHEN.intersection(self._matches.words(number)) or _FIGURE.search(text),
+        ]
+        return _TELLING * sum(map(bool, signs)) - _BREVITY * math.log(max(len(text), _SHORT_LINE))
 
     def _newer(self, number: int, best: Hit, named: list[str]) -> list[Hit]:
         """The latest statements on the same matter, since any of them may overrule the best."""

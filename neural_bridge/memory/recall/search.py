@@ -1,8 +1,9 @@
 """One search: the index gives the likeliest passages, whose lines are then ranked and packed."""
 
 import math
-from collections.abc import Callable, Collection, Mapping, Set
+from collections.abc import Collection, Mapping, Set
 from dataclasses import replace
+from typing import Protocol
 
 from neural_bridge.home import Home
 from neural_bridge.memory.recall.matches import Found, Matches
@@ -17,14 +18,20 @@ _POSTINGS = 6_000
 _CONSIDERED = 400
 _CHARACTERS_A_PASSAGE = 100
 _FEWEST_PASSAGES, _MOST_PASSAGES = 48, 400
-_LINES_A_PASSAGE = 3
+_LINES_A_PASSAGE = 2
 _NEWEST_PASSAGES = 6
 _OUTSIDE_PASSAGES = 20
 _SHORTEST_KIN = 6
 
-Likeness = Callable[[str, int, Collection[int]], Mapping[int, list[float]]]
-"""From a message, the labels to hide and some passages, to how like it each line is: of those passages, and
-of the others that are most like it."""
+
+class Semantic(Protocol):
+    """The model, in two steps, so that it works while the words are looked up."""
+
+    def begin(self, message: str, hidden: int) -> bool:
+        """Whether it has begun."""
+
+    def likeness(self, ids: Collection[int]) -> Mapping[int, list[float]]:
+        """How like the message each line is: of these passages, and of the others that are most like it."""
 
 
 class Searcher:
@@ -32,7 +39,7 @@ class Searcher:
 
     def __init__(self, home: Home) -> None:
         self._index = Index(index_path(home))
-        self.likeness: Likeness | None = None
+        self.semantic: Semantic | None = None
         self.outdated: set[bytes] = set()
         """The files that the last search left out, because they have changed since they were indexed."""
 
@@ -57,18 +64,26 @@ class Searcher:
             kin = {term: other for term in counts if not counts[term] and (other := self._kin(term, secret))}
             counts |= {other: index.frequency(other, secret) for other in kin.values()}
             query = query.respelt(kin)
-            weights, rare = _weigh(query, counts, index.total(secret))
+            total = index.total(secret)
+            weights, rare = _weigh(query, counts, total)
             wanted = min(max(budget // _CHARACTERS_A_PASSAGE, _FEWEST_PASSAGES), _MOST_PASSAGES)
-            ids = self._likeliest(rare, hidden, wanted)
-            alike = self.likeness(query.text, hidden, ids) if self.likeness and query.spaced else {}
-            found = self._load(rules, ids | alike.keys(), alike)
-            if not outside and index.total(secret) > index.total(hidden):
+            # The model makes much of a name, and would favour any line that has it over the subject.
+            everywhere = {term for term, count in counts.items() if 2 * count > total}
+            model = self.semantic if query.spaced else None
+            if model and not model.begin(query.anonymous(everywhere), hidden):
+                model = None
+            # The model brings passages of its own.
+            ids = self._likeliest(rare, hidden, wanted * 2 // 3 if model else wanted)
+            found = self._load(rules, ids)
+            if not outside and total > index.total(hidden):
                 others = index.matching(rare, secret, OUTSIDE_BIT, _OUTSIDE_PASSAGES)
-                found += self._load(rules, [row[0] for row in others], {})
+                found += self._load(rules, [row[0] for row in others])
+            alike = model.likeness(ids) if model else {}
+            found += self._load(rules, alike.keys() - ids)
 
         def ranking(labels: int) -> Ranking:
             among = (each for each in found if each.labels & hidden == labels)
-            return Ranking(query, weights, Matches(weights.keys(), among, held))
+            return Ranking(query, weights, Matches(weights.keys(), among, alike, held))
 
         recalled = pack(ranking(0).best_first(wanted * _LINES_A_PASSAGE), budget)
         return replace(recalled, withheld=len(ranking(OUTSIDE_BIT).good()))
@@ -100,7 +115,7 @@ class Searcher:
             *(number for _, number in good[:_NEWEST_PASSAGES]),
         }
 
-    def _load(self, rules: Rules, ids: Collection[int], alike: Mapping[int, list[float]]) -> list[Found]:
+    def _load(self, rules: Rules, ids: Collection[int]) -> list[Found]:
         """The index may lag behind the files and the rules, so both are asked again."""
         passages = self._index.passages(ids)
         sources = self._index.sources({passage.source for passage in passages})
@@ -115,7 +130,7 @@ class Searcher:
             else:
                 declared[number] = rules.labels(source.path) if rules.complete else OUTSIDE_BIT | PRIVATE_BIT
         return [
-            Found(each, sources[each.source], each.id & 3 | declared[each.source], alike.get(each.id, ()))
+            Found(each, sources[each.source], each.id & 3 | declared[each.source])
             for each in passages
             if each.source in declared
         ]

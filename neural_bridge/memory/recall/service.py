@@ -132,14 +132,13 @@ class Recall:
         if not self._embedder:
             from neural_bridge.memory.recall.embedder import Embedder
 
-            self._embedder = Embedder(self._home)
-            self._searcher.likeness = self._embedder.likeness
+            self._embedder = self._searcher.semantic = Embedder(self._home)
         return self._embedder.tend()
 
     def _drop_model(self) -> None:
         if self._embedder:
             self._embedder.close()
-        self._embedder = self._searcher.likeness = None
+        self._embedder = self._searcher.semantic = None
 
     def _current_rules(self) -> Rules:
         if self._rules.stamp != rules_stamp(self._home):

@@ -59,7 +59,7 @@ class Session:
         with embedding(self._rules.home) as alone:
             steps = iter(lambda: meanings.advance(embed=alone), None)
             _show("Embedding", meanings.unembedded(), steps)
-        self._searcher.likeness = meanings.likeness
+        self._searcher.semantic = meanings
 
 
 def _show(doing: str, total: int, steps: Iterator[int]) -> None:
