@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 
 from neural_bridge import agenda
-from neural_bridge.actions import ACTIONS, journal, kind
+from neural_bridge.actions import ACTIONS, journal
 from neural_bridge.actions.base import Services
 from neural_bridge.app.hub import Hub
 from neural_bridge.children import Children
@@ -27,6 +27,7 @@ from neural_bridge.errors import Fixable
 from neural_bridge.files import Files
 from neural_bridge.github import reading
 from neural_bridge.github.client import Client
+from neural_bridge.loading import load
 from neural_bridge.memory import vault_lookup, voice
 from neural_bridge.memory.asking import Asker
 from neural_bridge.memory.pipeline import Memory
@@ -113,7 +114,8 @@ async def work(
         with suppress(Fixable):
             await engine.preload()
         if lasting:
-            await asyncio.to_thread(lambda: [kind(name) for name in ACTIONS])
+            for module in {where.partition(":")[0] for where in ACTIONS.values()}:
+                await load(f"neural_bridge.actions.{module}")
             # What is loaded by now stays, and a collection that walked it all would stall the loop.
             gc.freeze()
             # Or the cycles that turns leave would pile up for weeks. A full collection waits for the heap

@@ -1,11 +1,10 @@
 """Checks of each token, intent and permission. None polls or connects, so a running daemon is undisturbed."""
 
-import asyncio
-import importlib
 from functools import partial
 
 from neural_bridge.doctor.findings import Check, Finding, Findings, Patient, State
 from neural_bridge.errors import Fixable
+from neural_bridge.loading import load
 from neural_bridge.tokens import Token, find_tokens
 
 _SETUP = "Run `neural-bridge setup`."
@@ -47,7 +46,7 @@ async def _platform(patient: Patient, platform: str, has_bots: bool, problems: l
 
 
 async def _discord(patient: Patient, token: Token, for_others: bool) -> Findings:
-    await asyncio.to_thread(importlib.import_module, "neural_bridge.transports.discord.portal")
+    await load("neural_bridge.transports.discord.portal")
     from neural_bridge.transports.discord.portal import portal
 
     wanted = patient.settings.discord.guild_id
@@ -83,7 +82,7 @@ async def _discord(patient: Patient, token: Token, for_others: bool) -> Findings
 
 
 async def _telegram(patient: Patient, token: Token, _for_others: bool) -> Findings:
-    await asyncio.to_thread(importlib.import_module, "neural_bridge.transports.telegram.pairing")
+    await load("neural_bridge.transports.telegram.pairing")
     from neural_bridge.transports.telegram.pairing import account
 
     owners = patient.settings.telegram.owner_ids

@@ -1,13 +1,12 @@
 """Checks of the login, and the one real turn."""
 
-import asyncio
-import importlib
 import json
 import os
 
 from neural_bridge.doctor.findings import Findings, Patient, State
 from neural_bridge.engine import login
 from neural_bridge.errors import Fixable, UsageLimit
+from neural_bridge.loading import load
 from neural_bridge.markdown import literal
 
 # A model may send this many characters at once.
@@ -31,7 +30,7 @@ async def account(patient: Patient) -> Findings:
 
 
 async def live(patient: Patient) -> Findings:
-    await asyncio.to_thread(importlib.import_module, "neural_bridge.engine.trial")
+    await load("neural_bridge.engine.trial")
     from neural_bridge.engine import trial
 
     env = await login.claude_environment(patient.settings.claude.auth)

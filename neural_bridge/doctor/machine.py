@@ -18,6 +18,7 @@ from neural_bridge.mesh.sandbox import run_script
 from neural_bridge.service.control import daemon_lock
 from neural_bridge.speech import Speech
 from neural_bridge.store import Store, integrity
+from neural_bridge.tokens import strays
 
 LEAST_FREE = 200 << 20
 _COMFORTABLE_FREE = 2 << 30
@@ -34,7 +35,7 @@ async def config(patient: Patient) -> Findings:
 
 
 async def charters(patient: Patient) -> Findings:
-    for problem in (problems := patient.roster.problems()):
+    for problem in (problems := [*patient.roster.problems(), *strays(patient.roster.addressable())]):
         yield State.FAIL, problem
     if not problems:
         yield State.OK, f"All {len(patient.roster.agents())} are sound."

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import importlib
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
@@ -15,6 +14,7 @@ from neural_bridge.engine.guard import Guard
 from neural_bridge.engine.login import claude_environment
 from neural_bridge.errors import Fixable
 from neural_bridge.home import Home
+from neural_bridge.loading import load
 from neural_bridge.model import TO_OWNER, Conversation
 from neural_bridge.model.turn import Answer, Lookup, Prompt, Watcher
 
@@ -44,7 +44,7 @@ class ClaudeEngine:
             if self._env is None:
                 self._env, _ = await asyncio.gather(
                     claude_environment(self._settings.claude.auth),
-                    asyncio.to_thread(importlib.import_module, "neural_bridge.engine.process"),
+                    load("neural_bridge.engine.process"),
                 )
             return self._env
 

@@ -1,7 +1,6 @@
 """Honcho is sent the exchanges, and its peer card is read. No turn waits for either."""
 
 import asyncio
-import importlib
 import os
 import re
 from collections.abc import AsyncIterator
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from neural_bridge import config
 from neural_bridge.errors import Fixable
+from neural_bridge.loading import load
 from neural_bridge.markdown import literal, printable
 from neural_bridge.memory.capture import Capture
 from neural_bridge.model import OWNER
@@ -74,7 +74,7 @@ async def card(settings: config.Honcho) -> list[str]:
 @asynccontextmanager
 async def _connected(settings: config.Honcho) -> AsyncIterator["Honcho"]:
     try:
-        honcho = await asyncio.to_thread(importlib.import_module, "honcho")
+        honcho = await load("honcho")
     except ImportError as error:
         raise Fixable("`honcho.url` is set, but the `honcho` extra is not installed. Install it.") from error
     client = await asyncio.to_thread(

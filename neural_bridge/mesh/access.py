@@ -1,7 +1,6 @@
 """The daemon's handle on the mesh. Until a hub has a use for it, it loads nothing and opens nothing."""
 
 import asyncio
-import importlib
 import json
 from collections.abc import Mapping
 from contextlib import suppress
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from neural_bridge.errors import Fixable, Retryable
 from neural_bridge.home import Home
+from neural_bridge.loading import load
 from neural_bridge.markdown import as_id
 from neural_bridge.mesh.keys import redis_url
 from neural_bridge.store import mesh_file
@@ -48,7 +48,7 @@ class Mesh:
             if not self.in_use:
                 raise Fixable("This hub has no capabilities, and is on no mesh.")
             for name in ("bridge", *(("redis_bus", "signing") if redis_url() else ())):
-                await asyncio.to_thread(importlib.import_module, f"neural_bridge.mesh.{name}")
+                await load(f"neural_bridge.mesh.{name}")
             from neural_bridge.mesh.bridge import AsyncNeuralBridge
 
             self._bridge = self._bridge or AsyncNeuralBridge(home=self._home, patience=0)

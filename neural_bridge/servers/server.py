@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import hashlib
 import json
-import pkgutil
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -15,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from neural_bridge.children import Children
 from neural_bridge.errors import Fixable, Retryable
+from neural_bridge.loading import load
 from neural_bridge.markdown import literal, printable
 from neural_bridge.model.turn import Lookup, Reading
 from neural_bridge.schema import nearest
@@ -92,7 +92,7 @@ class Server:
 
     async def _connect(self) -> Connection:
         if not self._connection or self._connection.is_over:
-            new = await asyncio.to_thread(pkgutil.resolve_name, f"{__package__}.connection:Connection")
+            new = (await load(f"{__package__}.connection")).Connection
             if not self._connection or self._connection.is_over:
                 self._connection = new(self.entry, self._children, self._folder, self._started, self._failed)
                 assert self._connection

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from neural_bridge.model import OWNER
 from neural_bridge.store.database import Table
 
-_BATCH = 100
+_BATCH = 25
 _THESE = "(SELECT value FROM json_each(?1))"
 _CARDS = f"(SELECT id FROM cards WHERE job IN {_THESE})"
 _POSTS = f"(SELECT id FROM outbox WHERE job IN {_THESE} UNION SELECT id FROM outbox WHERE card IN {_CARDS})"
