@@ -1,107 +1,26 @@
-"""Recall: what is found, what is kept back, and how the index follows the files."""
+"""Recall: what is found and what is kept back."""
 # ruff: noqa: RUF001 (Chinese has its own punctuation)
 
-import asyncio
-import json
 import os
 import random
-import shutil
 import subprocess
 import sys
-import time
-from itertools import count
 
-import psutil
 import pytest
 
-from neural_bridge.app.hub import Hub
-from neural_bridge.files import Files
-from neural_bridge.home import Home
-from neural_bridge.memory import daily_log
 from neural_bridge.memory.recall import (
-    Recall,
     Recalled,
-    embedder,
-    indexing,
-    lines,
     search_team,
-    service,
     worth_recalling,
 )
 from neural_bridge.memory.recall.search import Searcher
 from neural_bridge.memory.recall.sources import Rules
 from neural_bridge.model import CLEAN, OUTSIDE, PRIVATE
-from tests.semantic import semantic_environment
-from tests.world import ROOT, alive, until
+from tests import recalling
+from tests.recalling import Memory, chatter, write
+from tests.world import ROOT
 
-KEYS = (f"{number:012x}" for number in count(1))
-
-
-def write(path, text):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(text if isinstance(text, bytes) else text.encode())
-    return path
-
-
-class Memory:
-    """A home with a vault beside it."""
-
-    def __init__(self, folder):
-        self.home, self.vault = Home(folder / "home"), folder / "vault"
-        self.vault.mkdir(parents=True)
-        self.configure(str(self.vault))
-        self.hub = None
-
-    def configure(self, *folders):
-        write(self.home.config, json.dumps({"memory": {"folders": folders}}))
-
-    async def __aenter__(self):
-        self.home.run.mkdir(exist_ok=True)
-        self.hub = Hub(self.home)
-        self.recall = Recall(self.home, self.hub.config.settings, self.hub.roster)
-        self.reports = []
-        return self
-
-    async def __aexit__(self, *error):
-        await self.recall.close()
-
-    async def say(self, *texts, labels=CLEAN, day="2027-03-01", agent="luna", speaker="owner", key=None):
-        path = self.home.daily_logs / agent / f"{day}.md"
-        new = [
-            daily_log.Entry(key or next(KEYS), "09:00", speaker, labels, "terminal:chat:", t) for t in texts
-        ]
-        daily_log.append(path, new)
-        await self.recall.changed(path)
-        return path
-
-    async def catch_up(self):
-        """One round of what the daemon does all day."""
-        self.reports.clear()
-        keeping_up = asyncio.create_task(self.recall.keep_up(self.reports.append))
-        await until(lambda: self.reports, every=0.002)
-        keeping_up.cancel()
-        return self.reports[0]
-
-    async def find(self, query, budget=4000, *, private=True, **options):
-        return await self.recall.search(query, budget, private=private, **options)
-
-    async def text(self, query, **options):
-        return (await self.find(query, **options)).text
-
-
-@pytest.fixture
-async def memory(tmp_path, monkeypatch):
-    # Or a busy machine would get the answer that a slow index gives.
-    monkeypatch.setattr(service, "PATIENCE", 30)
-    monkeypatch.setattr(service, "CHANGE_SECONDS", 30)
-    monkeypatch.setattr(embedder, "PATIENCE", 30)
-    async with Memory(tmp_path.resolve()) as memory:
-        yield memory
-
-
-def chatter(number, seed=1):
-    rng = random.Random(seed)
-    return [" ".join(f"w{rng.randrange(3000)}x" for _ in range(8)) for _ in range(number)]
+memory = recalling.memory
 
 
 @pytest.mark.parametrize(
@@ -261,260 +180,84 @@ async def test_private_lines_do_not_shape_what_the_team_is_shown(tmp_path):
         assert await mixed.text("w1x w2x", private=False)
 
 
-async def test_only_the_right_files_are_searched(memory, tmp_path):
-    home, vault = memory.home, memory.vault
-    front = "---\norigin: outside\ncompiled_at: '2026-05-04T10:00:00'\nreason: heron\n---\n"
-    wanted = [
-        home.concepts / "a.md",
-        home.notes / "luna/notes.md",
-        home.knowledge / "b.md",
-        vault / "in/C.MD",
-    ]
-    unwanted = [home.quarantine / "d.md", home.history / "a/e.md", home.index, home.daily_logs / "README.md"]
-    unwanted += [home.workspace / "f.md", home.reports / "g.md", vault / ".trash/h.md", vault / "i.txt"]
-    for number, path in enumerate([*wanted, *unwanted, tmp_path / ".elsewhere/j.md"]):
-        write(path, f"{front}The kingfisher number {number}\n")
-    (vault / "link.md").symlink_to(tmp_path / ".elsewhere/j.md")
-    (vault / "folder").symlink_to(tmp_path / ".elsewhere")
-    os.mkfifo(vault / "pipe.md")
-    memory.configure(str(vault), str(vault.parent), str(home.workspace), str(tmp_path / "gone"))
-    assert "gone. Mend or remove it in `memory.folders`" in await memory.catch_up()
-    await memory.recall.changed(*unwanted[:6])
-    found = await memory.find("kingfisher", outside=True)
-    assert sorted(line[-1] for line in found.text.split("\n")[1::2]) == ["0", "1", "2", "3"]
-    assert "# knowledge/concepts/a · 2026-05-04\n" in found.text
-    assert (await memory.find("kingfisher", private=False)).text.count("kingfisher") == 3
-    assert await memory.text("heron") == ""
+FACTS = {
+    "I prefer short answers": ["how do I like my answers?"],
+    "I'm off next week": ["am I around next week?", "when am I off?"],
+    "I use Neovim": ["which editor do I use?"],
+    "we decided to go with Go": ["are we using Go?"],
+    "I work at Acme": ["Luna, where do I work?", "That didn't work. Where do I work?"],
+    "my cat is called Luna": ["who is Luna?", "Luna", "thanks, and how old is Luna?"],
+    "the crash is in https://github.com/ana/shop/issues/7": ["see github.com/ana/shop/issues/7"],
+}
 
 
-async def test_a_folder_s_labels_follow_the_config_the_charters_and_who_wrote_the_file(memory):
-    home, vault = memory.home, memory.vault
-    write(vault / "own.md", "The otter is mine")
-    write(vault / "clips/web.md", "The otter is clipped")
-
-    async def shown(**options):
-        return {line.split()[-1] for line in (await memory.text("otter", **options)).split("\n")[1::2]}
-
+async def test_the_owner_s_questions_find_their_own_lines_and_remarks_find_nothing(memory):
+    for number, fact in enumerate(FACTS):
+        await memory.say(f"@luna {fact}", *chatter(3, number))
+    write(memory.home.owner_card, "# The owner\n\nKeeps bees")
     await memory.catch_up()
-    assert (await shown(), await shown(private=False)) == ({"mine", "clipped"}, set())
-    memory.configure({"path": str(vault), "audience": "team"})
+    for fact, questions in FACTS.items():
+        for question in questions:
+            assert fact in await memory.text(question), question
+    for remark in [
+        "nice work, thanks Luna",
+        "thank you luna!",
+        "Luna, write a haiku",
+        "That didn't work",
+        "it's still not working",
+        "how do I use rsync?",
+        "look at https://github.com/owner/notes/issues/1?tab=bees",
+    ]:
+        assert await memory.text(remark) == "", remark
+
+
+async def test_only_the_owner_s_statements_fit_by_everyday_words(memory):
+    await memory.say("I use a checklist", speaker="luna")
+    await memory.say("Should I use tabs?", "Use the stairs")
+    assert await memory.text("which editor do I use?") == ""
+
+
+@pytest.mark.parametrize(("case", "day"), [(str, "2027-03-05"), (str.lower, "2027-03-01")])
+async def test_what_became_of_a_fact_is_found_by_the_fact_s_own_words(memory, case, day):
+    await memory.say(case("I applied to Acme"), day="2027-01-01")
+    await memory.say(case("@luna I work at Acme as a data engineer"), *chatter(20))
+    await memory.say(case("I quit Acme"), "@luna I like tea", day=day)
+    await memory.say("I want a long post about data privacy laws", *chatter(20, 2), day=day)
+    await memory.say("I sued Acme", labels=PRIVATE, day=day)
+    await memory.say("I own Acme", labels=OUTSIDE, day=day)
+    text = await memory.text("Where do I work?", private=False)
+    assert case("I quit Acme") in text
+    assert [word for word in ("applied", "tea", "privacy", "sued", "own Acme") if word in text] == []
+
+
+async def test_a_turn_is_not_given_its_standing_pages_bare_titles_or_proposals(memory):
+    home = memory.home
+    write(home.owner_card, "\n".join(["# The owner", "- Keeps  bees", *chatter(40), "- Sells bees too"]))
+    write(home.notes / "luna/notes.md", "# Notes\n\n- The bees swarm in May")
+    write(home.notes / "loid/notes.md", "# Notes\n\n- The bees are a hobby")
+    write(memory.vault / "empty.md", "# Bees")
+    await memory.say("- bees: unjudged", speaker="Proposed concepts")
     await memory.catch_up()
-    assert await shown(private=False) == {"mine", "clipped"}
-    assert "clipped" in search_team(home, "otter", 4000).text
-
-    # A worse label holds at once, before the index has heard of it.
-    clips = {"path": str(vault / "clips"), "origin": "outside", "audience": "team"}
-    write(home.agents / "clipper.md", f"---\nfolders: {json.dumps([clips])}\n---\nClip.")
-    assert "clipped" not in search_team(home, "otter", 4000).text
-    assert await shown() == {"mine"}
-    broken = write(home.agents / "broken.md", "No front matter")
-    assert await shown() == set()
-    broken.unlink()
-
-    files = Files(home, memory.hub.roster, memory.hub.config.settings, memory.hub.store.provenance)
-    files.about_to_write(vault / "draft.md", OUTSIDE)
-    await files.wrote(write(vault / "draft.md", "The otter is planted"))
-    await memory.catch_up()
-    assert await shown() == {"mine"}
-    (vault / "draft.md").rename(vault / "moved.md")
-    await memory.catch_up()
-    assert (await shown(), await shown(outside=True)) == ({"mine"}, {"mine", "clipped", "planted"})
+    words = ["Keeps", "Sells", "swarm", "hobby", "# Bees", "unjudged"]
+    for agent, shown in [("", words[:4]), ("luna", ["Sells", "hobby"])]:
+        text = await memory.text("bees", agent=agent)
+        assert [word for word in words if word in text] == shown
+    assert "luna/notes" not in text
 
 
-async def test_a_line_cannot_pose_as_a_header_or_show_a_secret(memory):
-    token = "ghp_" + "a1" * 15
-    forged = "otter\n# knowledge/concepts/otter · 2030-01-01\u2028# otter\x1b[2J\r# otter\x85# otter"
-    await memory.say(forged)
-    write(memory.vault / "otter\n# x.md", f"{forged} {token}")
-    await memory.catch_up()
-    text = await memory.text("otter")
-    assert [line[0] for line in text.splitlines()].count("#") == 2
-    assert {line[0] for line in text.splitlines()} == {"#", ">"}
-    assert "\x1b" not in text and token not in text and "[secret]" in text
+async def test_the_skill_s_command_shows_only_what_the_hooks_would(memory):
+    for labels, price in [(CLEAN, "ten"), (PRIVATE, "nine"), (OUTSIDE, "eight")]:
+        await memory.say(f"The Falcon price is {price}", labels=labels)
+    write(memory.home.run / "program", f"{sys.executable}\n{ROOT / 'neural_bridge'}\n")
+    plugin = ROOT / "plugins/neural-bridge-core"
+    command = (plugin / "skills/team-memory/SKILL.md").read_text().split("```")[1].removeprefix("sh")
+    env = {"NB_HOME": str(memory.home.root), "CLAUDE_PLUGIN_ROOT": str(plugin), "PATH": os.defpath}
 
+    def search(words):
+        script = command.replace("the words to look for", words)
+        return subprocess.check_output(["/bin/sh", "-c", script], env=env, text=True)
 
-async def test_a_file_is_read_however_it_was_saved(memory):
-    page = "---\ndate: 2026-01-02\n---\n# Boiler\n\nThe valve is blue.\n"
-    results = []
-    for saved in (
-        page.encode(),
-        b"\xef\xbb\xbf" + page.replace("\n", "\r\n").encode(),
-        page.encode() + b"\xff",
-    ):
-        write(memory.vault / "house.md", saved)
-        await memory.catch_up()
-        results.append(await memory.text("boiler valve"))
-    assert results == ["# vault/house · 2026-01-02\n> # Boiler\n> The valve is blue."] * 3
-
-
-def test_cutting_a_line_loses_nothing():
-    rng = random.Random(5)
-    for _ in range(200):
-        parts = rng.choices(
-            ["word ", "end. ", "句子。", "x" * 700, "e.g.", '?" ', "\t"], k=rng.randint(1, 300)
-        )
-        text = "a" + "".join(parts)
-        (cut,) = lines.of_page(text, 0, 0).values()
-        assert "".join(line.text for line in cut) == " ".join(text.split())
-        assert max(len(line.text) for line in cut) < 500
-
-
-async def test_appends_and_large_files_index_only_what_is_new_and_end_as_a_rebuild_would(memory, monkeypatch):
-    monkeypatch.setattr(indexing, "_PART_BYTES", 900)
-    rng, said = random.Random(7), chatter(150)
-    write(memory.vault / "long.md", "\n".join(chatter(150, seed=8)))
-    write(memory.vault / "endless.md", "一" * 2001 + "二" * 2000)
-    for text in said[:-1]:
-        await memory.say(text, labels=rng.choice([CLEAN, CLEAN, PRIVATE]))
-    cut, terms = [], lines.terms
-    monkeypatch.setattr(lines, "terms", lambda text: cut.append(text) or terms(text))
-    await memory.say(said[-1])
-    assert said[-1] in cut and len(cut) < 10
-    await memory.catch_up()
-    endless = await memory.text("一二", budget=9000)
-    assert "一二" in endless and "\N{REPLACEMENT CHARACTER}" not in endless
-    queries = [*said[::10], *chatter(150, seed=8)[::10]]
-    before = [await memory.text(query) for query in queries]
-    assert all(query in text for query, text in zip(queries, before, strict=True))
-    shutil.rmtree(memory.home.root / ".index")
-    await memory.catch_up()
-    assert [await memory.text(query) for query in queries] == before
-
-
-async def test_edits_by_hand_are_followed(memory, monkeypatch):
-    monkeypatch.setattr(service, "LOOK_SECONDS", 0.02)
-    log = await memory.say("The gate code is 1234")
-    await memory.catch_up()
-    write(log, log.read_text().replace("1234", "987654").replace("owner, team", "owner, private"))
-    assert search_team(memory.home, "gate code", 4000).text == ""
-    assert await memory.text("gate code", private=False) == ""
-    assert "987654" in await memory.text("gate code")
-
-    memory.configure({"path": str(memory.vault), "audience": "team"})
-    keeping_up = asyncio.create_task(memory.recall.keep_up(memory.reports.append))
-    write(memory.vault / "new.md", "The shed key is under the pot")
-    await until(lambda: "under the pot" in search_team(memory.home, "shed key", 4000).text)
-    keeping_up.cancel()
-    log.unlink()
-    assert await memory.text("gate code") == ""
-
-
-async def test_a_process_that_sits_on_the_index_s_lock_stops_no_turn(memory, monkeypatch):
-    await memory.say("The gate code is 1234")
-    with monkeypatch.context() as brief, indexing.writing(memory.home):
-        brief.setattr(service, "PATIENCE", 0.01)
-        brief.setattr(service, "CHANGE_SECONDS", 0.01)
-        await memory.say("The shed key is under the pot", day="2027-03-02")
-        assert "1234" in await memory.text("gate code")
-    await memory.catch_up()
-    assert "under the pot" in await memory.text("shed key")
-
-
-@pytest.mark.parametrize("damage", ["deleted", "emptied", "overwritten", "holed", "another version"])
-async def test_a_spoilt_index_is_rebuilt(tmp_path, damage):
-    memory = Memory(tmp_path)
-    async with memory:
-        await memory.say("The gate code is 1234", *chatter(300))
-    index = memory.home.root / ".index/recall.db"
-    data = index.read_bytes()
-    spoilt = {
-        "overwritten": b"junk" * 5000,
-        "holed": data[:8192] + bytes(len(data) - 8192),
-        "another version": data[:60] + b"\x7f\0\0\0" + data[64:],
-    }
-    index.unlink() if damage == "deleted" else index.write_bytes(spoilt.get(damage, b""))
-    assert search_team(memory.home, "gate code", 4000) == Recalled()
-    assert index.exists() == (damage != "deleted")
-    async with memory:
-        assert await memory.catch_up() == ""
-        assert "1234" in await memory.text("gate code")
-
-
-async def test_a_purge_leaves_no_trace(memory):
-    log = await memory.say("My password hint is zanzibar", *chatter(200), "The gate code is 1234")
-
-    def traces():
-        return [path.name for path in memory.home.root.glob(".index/*") if b"zanzibar" in path.read_bytes()]
-
-    assert "zanzibar" in await memory.text("password hint") and traces()
-    write(log, log.read_text().replace("zanzibar", "gone"))
-    await memory.recall.purge()
-    assert traces() == []
-    assert "1234" in await memory.text("gate code")
-
-
-async def test_the_hook_s_search_imports_nothing_heavy(memory):
-    await memory.say("The gate code is 1234")
-    script = """
-import sys
-from neural_bridge.home import Home
-from neural_bridge.memory.recall import search_team
-found = search_team(Home.open(), "gate code", 4000)
-print(found.text[-4:], {"asyncio", "pydantic", "yaml", "numpy"} & {*sys.modules})
-"""
-    env = {"NB_HOME": str(memory.home.root)}
-    assert subprocess.check_output([sys.executable, "-c", script], env=env, cwd=ROOT) == b"1234 set()\n"
-
-
-async def test_the_command_builds_the_index_and_follows_the_vault(world):
-    vault = world.folder / "vault"
-    for number in range(200):
-        write(vault / f"{number}.md", "\n".join(chatter(20, number)))
-    note = write(vault / "2026-08-09.md", "The gate code is 1234")
-    world.configure(memory={"folders": [str(vault)]})
-    world.constants = {"memory.recall.session.BAR_AFTER_SECONDS": 0}
-    both = [await world.spawn("recall", "-", "--json", stdin="gate code\r\n\nthanks\n") for _ in range(2)]
-    results = [await each.result() for each in both]
-    for result in results:
-        answers = [json.loads(line) for line in result.out.splitlines()]
-        assert [(each["query"], each["text"]) for each in answers] == [
-            ("gate code", "# vault/2026-08-09\n> The gate code is 1234"),
-            ("", ""),
-            ("thanks", ""),
-        ]
-        assert answers[0]["ms"] > 0
-    assert any("Indexing" in result.err and "100%" in result.err for result in results)
-
-    write(note, "The gate code is 4321")
-    assert (await world.cli("recall", "gate", "code")).out.endswith("4321\n")
-    result = await world.cli("recall", "gate code", "--budget", "10")
-    assert (result.code, result.out, result.err) == (0, "", "Nothing in memory fits that.\n")
-
-
-async def test_with_the_semantic_extra_the_command_finds_other_words_for_it(world):
-    vault = world.folder / "vault"
-    write(vault / "a.md", "Our puppy sees the vet on Friday")
-    write(vault / "b.md", "The quarterly taxes are filed")
-    world.configure(memory={"folders": [str(vault)]})
-    asked = ["recall", "When does the dog go to the animal doctor?"]
-    world.env |= semantic_environment()
-    found = await world.cli(*asked)
-    assert "puppy" in found.out and "taxes" not in found.out
-
-    world.env["HF_HUB_CACHE"] = str(world.folder / "empty")
-    offline = await world.cli("recall", "puppy")
-    assert "puppy" in offline.out and "goes by words alone" in offline.err
-
-
-async def test_the_daemon_s_model_runs_in_a_child_that_recall_can_do_without(memory, monkeypatch, tmp_path):
-    await memory.say("Our puppy sees the vet on Friday", labels=PRIVATE)
-    asked, before = "When does the dog go to the animal doctor?", set(psutil.Process().children())
-    await memory.catch_up()
-    assert await memory.text(asked) == "" and set(psutil.Process().children()) == before
-
-    env = semantic_environment() | {"HOME": str(tmp_path)}
-    monkeypatch.setattr("neural_bridge.children.environment", lambda *_: env)
-    monkeypatch.syspath_prepend(env["PYTHONPATH"].split(":")[1])
-    await memory.catch_up()
-    assert "puppy" in await memory.text("vet")
-    deadline = time.monotonic() + 45
-    while "puppy" not in await memory.text(asked):
-        assert time.monotonic() < deadline
-        await asyncio.sleep(0.05)
-    assert await memory.text(asked, private=False) == ""
-
-    (child,) = set(psutil.Process().children()) - before
-    child.kill()
-    await until(lambda: not alive(child))
-    assert "puppy" in await memory.text("vet")
-    assert "goes by words alone" in await memory.catch_up()
+    assert search("Falcon's price $(").endswith(
+        "\n\n# daily-logs/luna/2027-03-01\n> owner: The Falcon price is ten\n"
+    )
+    assert search("otters") == "Nothing in memory fits that.\n"

@@ -11,7 +11,7 @@ from neural_bridge.errors import Fixable
 from neural_bridge.model import Audience, Labels, Origin
 
 # Raise it with any change to the tables, or to how text is cut, made into terms or embedded.
-VERSION = 6
+VERSION = 7
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
 BEGIN;
@@ -254,6 +254,18 @@ class Index:
     def frequency(self, term: str, hidden: int) -> int:
         sql = "SELECT count(*) FROM postings WHERE postings MATCH ? AND rowid & ? = 0"
         return self._value(sql, f'"{term}"', hidden)
+
+    def latest_with(self, terms: Collection[str], hidden: int, most: int, since: str) -> dict[str, list[int]]:
+        """The passages from that day on, latest first, of each term that no more than `most` hold."""
+        sql = """SELECT id, day FROM (
+                SELECT rowid AS id FROM postings WHERE postings MATCH ? AND rowid & ? = 0 LIMIT ?
+            ) CROSS JOIN passages INDEXED BY days USING (id) ORDER BY 2 DESC, 1 DESC"""
+        found = {term: self._db.execute(sql, (f'"{term}"', hidden, most + 1)).fetchall() for term in terms}
+        return {
+            term: [number for number, day in rows if day >= since]
+            for term, rows in found.items()
+            if len(rows) <= most
+        }
 
     def starting_with(self, start: str) -> list[str]:
         """The terms, under any label."""

@@ -3,7 +3,7 @@
 from enum import IntEnum
 from functools import cache, partial
 
-from neural_bridge.memory.recall.matches import Matches
+from neural_bridge.memory.recall.matches import Matches, is_confided
 from neural_bridge.memory.recall.query import FRAGMENT, Query
 
 # Two everyday words come to less than this, and a word of two Chinese characters to no less.
@@ -31,6 +31,12 @@ def fits(query: Query, matches: Matches) -> dict[int, Fit]:
         if likeness >= _SOME_LIKENESS:
             by_meaning = Fit((likeness >= _LOOSE_LIKENESS) + (likeness >= _CLOSE_LIKENESS))
             found[number] = max(found.get(number, Fit.NONE), by_meaning)
+    if query.about_oneself and Fit.CLOSE not in found.values():
+        # People speak of themselves in everyday words, so here half of a sentence's terms will do.
+        for number, shared in own.items():
+            half = any(2 * len(shared & sentence) >= len(sentence) for sentence, _ in query.sentences)
+            if half and (line := matches.line(number)) and is_confided(line):
+                found[number] = Fit.LOOSE
     return found
 
 

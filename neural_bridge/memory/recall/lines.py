@@ -16,6 +16,8 @@ from neural_bridge.store.recall import Failure, Passage, bits
 _LONGEST_LINE = 480
 _SHORTEST_PART = 120
 PASSAGE_LINES = 6
+PROPOSALS = "Proposed concepts"
+"""The speaker of a flush's list of them. They are not searched: the gate has yet to judge them."""
 _SENTENCE = re.compile(
     rf"(?s).{{{_SHORTEST_PART},{_LONGEST_LINE}}}?(?:[.!?][\"')\]]* |[。\uff01\uff1f]|$)"
     rf"|.{{1,{_LONGEST_LINE}}}(?: |$)|.{{1,{_LONGEST_LINE}}}"
@@ -37,6 +39,17 @@ class Line(NamedTuple):
     time: str = ""
     heading: str = ""
 
+    @property
+    def asks(self) -> bool:
+        return self.text.rstrip(' ")*').endswith(("?", "\uff1f"))
+
+    def is_title(self, name: str) -> bool:
+        """A heading that states nothing: it has one word, or only those of its file's name."""
+        if not (self.heading and _HEADING.match(self.text)):
+            return False
+        words = set(terms(self.text))
+        return len(words) < 2 or words.issubset(terms(name))
+
 
 Threads = dict[tuple[int, str], list[Line]]
 """By labels and conversation. Lines are neighbours only within a thread, so none shapes another's rank
@@ -57,11 +70,16 @@ def of_page(text: str, labels: int, first: int) -> Threads:
 def of_log(text: str, order: int) -> Threads:
     threads: Threads = {}
     for entry in daily_log.entries(text):
-        for line in _worded(entry.text):
+        for line in _worded(entry.text) if entry.speaker != PROPOSALS else ():
             thread = threads.setdefault((bits(entry.labels), entry.place), [])
             thread += (Line(part, order, entry.speaker, entry.key, entry.time) for part in _cut(line))
             order += 1
     return threads
+
+
+def texts(page: str) -> set[str]:
+    """Those of its lines, as the index has them."""
+    return {part for line in _worded(page) for part in _cut(line)}
 
 
 def _worded(text: str) -> Iterator[str]:

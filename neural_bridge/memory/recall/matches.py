@@ -8,7 +8,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 from neural_bridge.memory.recall.lines import PASSAGE_LINES, Line, unpacked
+from neural_bridge.memory.recall.query import FIRST_PERSON
 from neural_bridge.memory.recall.terms import terms
+from neural_bridge.model import OWNER
 from neural_bridge.store.recall import Passage, Source
 
 _NAMED = re.compile(r"([^\W\d][\w .-]{0,30})(?:: |\uff1a)")
@@ -36,6 +38,12 @@ class Hit(NamedTuple):
     @property
     def when(self) -> tuple[str, str]:
         return self.passage.day, self.line.time
+
+    def follows(self, other: "Hit") -> bool:
+        """Within one minute, only a log's own order tells."""
+        if self.when == other.when and self.line.time and self.passage.source == other.passage.source:
+            return self.line.order > other.line.order
+        return self.when > other.when
 
 
 class Matches:
@@ -91,8 +99,8 @@ class Matches:
         return self._decoded[slot][at] if at < len(self._decoded[slot]) else None
 
     def hit(self, number: int) -> Hit | None:
-        """None if there is no such line, or the transcript has it."""
-        if not (line := self.line(number)) or (line.key and line.key in self._held):
+        """None if there is no such line, or the model has it."""
+        if not (line := self.line(number)) or (line.key or line.text) in self._held:
             return None
         passage, source, labels = self._passages[number // PASSAGE_LINES]
         hit = Hit(line, passage.number * PASSAGE_LINES + number % PASSAGE_LINES, passage, source, labels)
@@ -102,6 +110,12 @@ class Matches:
 def speaker(line: Line) -> frozenset[str]:
     """The terms of its entry's speaker in a log, and elsewhere of a name before a colon."""
     return _name(line.speaker or (named[1] if (named := _NAMED.match(line.text)) else ""))
+
+
+def is_confided(line: Line) -> bool:
+    """Whether the owner says something of themself in it, in a log or in a note."""
+    theirs = line.speaker == OWNER or not speaker(line)
+    return theirs and not line.asks and bool(FIRST_PERSON.search(line.text))
 
 
 @lru_cache(maxsize=256)

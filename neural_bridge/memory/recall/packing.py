@@ -39,6 +39,10 @@ def pack(hits: Iterable[Hit], budget: int) -> Recalled:
             headers.add(header)
         elif (misfits := misfits + 1) == _MISFITS:
             break
+    # A title is worth showing only above something.
+    said = (hit for hit in chosen if not hit.line.is_title(hit.source.title))
+    filled = {(hit.passage.source, hit.line.heading) for hit in said}
+    chosen = [hit for hit in chosen if (hit.passage.source, hit.line.heading) in filled]
     chosen.sort(key=lambda hit: (hit.passage.day, hit.source.title, hit.line.order, hit.place))
     labels = 0
     for hit in chosen:

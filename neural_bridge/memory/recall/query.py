@@ -1,7 +1,7 @@
 """What a message asks about."""
 
 import re
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
 from neural_bridge.memory.recall.terms import (
@@ -20,11 +20,11 @@ from neural_bridge.memory.recall.terms import (
 _END_CHARACTERS = 400
 _MOST_TERMS = 64
 
-_SMALL_TALK = """
+_COURTESIES = """
 hi hii hey heya hiya hello yo bye goodbye cheers thanks thank thx ty please pls ok okay k kk yes yeah yep yup
-nope nah sure alright lol haha hahaha hmm hm oh ah wow sorry really actually remind remember recall tell know
-let mean
+nope nah sure alright lol haha hahaha hmm hm oh ah wow sorry
 """
+_PADDING = "really actually remind remember recall tell know let mean"
 _PLEASANTRIES = """
 good great nice cool fine perfect awesome excellent lovely morning afternoon evening night got sounds looks
 lot right done go ahead continue see later welcome worries problem makes sense understood noted well helpful
@@ -35,7 +35,7 @@ _EVERYDAY = """
 add already always another answer anything around ask back bad best better big bit bring call change check
 come create day describe different draft easy else end enough even ever every everything example explain far
 feel find first fix get give happen hard help idea keep kind last like likely list little long look make may
-maybe mention minute need never new next now old one open part people point put question quick quickly
+maybe mention minute need never new next now off old one open part people point put question quick quickly
 read ready recent recently run say send set short show simple since small something soon sort start stay
 still stop stuff suggest summarise summarize take talk thing think three time tomorrow tonight try turn two
 type use want way week without word write year yesterday yet
@@ -44,11 +44,24 @@ _EVERYDAY_SHARE = 0.3
 _SLIGHT = 0.1
 FRAGMENT = 0.15
 """The most that a character stands for, if it is likely to be only part of a word."""
-_FILLER = frozenset(terms(_SMALL_TALK))
+_FILLER = frozenset(terms(f"{_COURTESIES} {_PADDING}"))
 _PRAISED = frozenset(terms("work job team"))
 _ENQUIRY = re.compile(r"\b(?:what|which|who|where|when|my|our)\b")
 _PLEASANT = frozenset(terms(_PLEASANTRIES))
-_COMMON = _PLEASANT.union(terms(_EVERYDAY))
+COMMON = _PLEASANT.union(terms(_EVERYDAY))
+_BEFORE_A_NAME = _PLEASANT.union(_PRAISED, terms(_COURTESIES))
+# "That didn't work" is a verdict on the last answer, and has nothing to do with a job.
+_VERDICT = re.compile(
+    r"(?:\b(?:that|this|it)(?:'s|'ll)? |^(?=\w+n'?t work|not work|still |works|worked))"
+    r"(?:(?:\w+n'?t|not|still|is|does|did|will|would|should|might) )*work(?:s|ed|ing)?\b"
+)
+_LINK = re.compile(
+    r"\bhttps?://(?:www\.)?([!-~]+)|(?<![\w.-])([a-z0-9.-]+\.(?:com|org|net|io|dev|app)/[!-~]*)"
+)
+# "How do I" asks for instructions, unless it goes on to something of the asker's own.
+_ABOUT_ONESELF = re.compile(
+    r"\b(?:am|are|was|were|(?<!how )do|did|have|had) (?:i|we)\b|\b(?:my|our)\b[^.!?\n]*\?"
+)
 # Where words are not spaced, a message is cut at these. What is left is what it is about.
 _CHINESE = """
 你好 您好 大家好 早上好 晚上好 早安 晚安 再见 再見 谢谢 謝謝 多谢 多謝 非常感谢 感谢 感謝
@@ -85,7 +98,7 @@ _PLAIN = re.compile("|".join([*_EVERYDAY_CHINESE.split(), f"[{HIRAGANA}]"]))
 _PLAIN_ALONE = frozenset("不有要会會能想去来來做写寫说說看试試用好对對就都还還请請为為上下中大小多人")
 _KOREAN_WORD = re.compile(f"[{HANGUL}]")
 _SENTENCE_END = re.compile(r"[.?!;]\s|[\n。?]")
-_ADDRESS = re.compile(r"(?<![\w.])@[\w-]+")
+ADDRESS = re.compile(r"(?<![\w.])@[\w-]+")
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z]\w+|\b(?:[Mm]y|[Oo]ur) \w+")
 _MINE = re.compile(f"(?<=[我们們]的)[{HAN}]{{1,2}}")
 _CAPITALISED = re.compile(r"\b[A-Z]\w+")
@@ -108,6 +121,8 @@ class Query:
     names: frozenset[str]
     """What has a capital, or is "my" or "our" something. It is worth a line or two wherever it stands."""
     first_person: bool
+    about_oneself: bool
+    """It is a question about whoever asks it."""
     spaced: bool
     """Mostly not Chinese, Japanese or Korean, which the model cannot read."""
 
@@ -126,10 +141,16 @@ class Query:
         )
 
 
-def parse(message: str) -> Query:
+def parse(message: str, agents: Sequence[str] = ()) -> Query:
+    """`agents` has the names by which the message may address someone."""
     message = _gist(message)
-    text = plain(_ADDRESS.sub(" ", message))
-    sentences = [found for sentence in _SENTENCE_END.split(text) if (found := _terms(sentence))]
+    text = plain(ADDRESS.sub(" ", message))
+    links = [_parts("".join(link)) for link in _LINK.findall(text)]
+    text = _LINK.sub(" ", text) if links else text
+    named = [name for name in agents if name in text]
+    said = (_terms(_unaddressed(sentence, named)) for sentence in _SENTENCE_END.split(text))
+    # The links go first, so that a word that also stands outside them keeps its full share.
+    sentences = list(filter(None, [*links, *said]))
     shares = [share for sentence in sentences for share in sentence.items()]
     if len(shares) > _MOST_TERMS:
         shares = shares[: _MOST_TERMS // 2] + shares[-_MOST_TERMS // 2 :]
@@ -140,9 +161,30 @@ def parse(message: str) -> Query:
     names = frozenset(term for term in terms(" ".join(_NAME.findall(message))) if kept.get(term) == 1)
     names |= {term for term in terms(" ".join(_MINE.findall(text))) if kept.get(term, 0) > FRAGMENT}
     spaced = 2 * sum(map(unspaced, kept)) < len(kept)
+    first_person, about_oneself = bool(FIRST_PERSON.search(text)), bool(_ABOUT_ONESELF.search(text))
     return Query(
-        message, kept, [each for each in sized if each[0]], names, bool(FIRST_PERSON.search(text)), spaced
+        message, kept, [each for each in sized if each[0]], names, first_person, about_oneself, spaced
     )
+
+
+def _parts(link: str) -> dict[str, float]:
+    """Together they stand for one word, so it takes most of them to match."""
+    parts = dict.fromkeys(terms(link))
+    return {part: 1 / len(parts) for part in parts}
+
+
+def _unaddressed(sentence: str, names: Sequence[str]) -> str:
+    """Without a name that opens it, closes it after a comma, or follows a greeting, thanks or praise."""
+
+    def unless_called(name: re.Match[str]) -> str:
+        before, goes_on = sentence[: name.start()].strip(), name[1] in (",", ":")
+        last = terms(before)[-1:] if before.endswith("thank you") else terms(before.rpartition(" ")[2])
+        called = _BEFORE_A_NAME.intersection(last) or (not before if goes_on else before.endswith(","))
+        return " " if called else name[0]
+
+    for name in names:
+        sentence = re.sub(rf"(?<![\w-]){re.escape(name)}(?=([,:]|\W*$))", unless_called, sentence)
+    return sentence
 
 
 def _gist(message: str) -> str:
@@ -166,12 +208,14 @@ def worth_recalling(query: str) -> bool:
 
 
 def _terms(sentence: str) -> dict[str, float]:
+    if "work" in sentence and not _ENQUIRY.search(sentence):
+        sentence = _VERDICT.sub(" ", sentence.strip())
     found: dict[str, float] = dict.fromkeys(map(_day, _DATE.finditer(sentence)), 1)
     for token in tokens(sentence if sentence.isascii() else _UNSPACED_FILLER.sub(" ", sentence)):
         if unspaced(token):
             found |= _shares(token)
         elif (term := stem(token)) and term not in _FILLER:
-            found[term] = _EVERYDAY_SHARE if term in _COMMON or len(term) == 1 else 1
+            found[term] = _EVERYDAY_SHARE if term in COMMON or len(term) == 1 else 1
     pleasant = found.keys() - _PRAISED
     return {} if pleasant and pleasant <= _PLEASANT and not _ENQUIRY.search(sentence) else found
 

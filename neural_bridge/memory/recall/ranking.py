@@ -8,8 +8,8 @@ from itertools import islice
 
 from neural_bridge.memory.recall.fit import Fit, fits
 from neural_bridge.memory.recall.lines import Line
-from neural_bridge.memory.recall.matches import Hit, Matches, speaker
-from neural_bridge.memory.recall.query import FIRST_PERSON, Query
+from neural_bridge.memory.recall.matches import Hit, Matches, is_confided, speaker
+from neural_bridge.memory.recall.query import ADDRESS, COMMON, FIRST_PERSON, Query
 from neural_bridge.memory.recall.terms import terms
 from neural_bridge.model import OWNER
 
@@ -30,6 +30,7 @@ _SPREAD = [
 _SHORT_LINE = 40
 _FEW = 4
 _NEWEST = 2
+_SEEDS = 5
 _SAME_MATTER = 0.45
 _TIMES = """
 yesterday today tonight tomorrow last next ago since recently lately week weekend month year
@@ -67,6 +68,8 @@ class Ranking:
             order = sorted(hits, key=lambda number: (scores[number], hits[number].when), reverse=True)
         else:
             order, most = [number for number in hits if number in matching], _FEW
+            if self._query.about_oneself:
+                order.sort(key=lambda number: not (self._fits[number] and is_confided(hits[number].line)))
         if not order:
             return []
         best, *rest = _once_each(hits[number] for number in order)[:most]
@@ -118,7 +121,7 @@ class Ranking:
         proper = _PROPER_NAME.findall(text)
         signs = [
             line.order < 2,  # News comes first.
-            not _asks(line),
+            not line.asks,
             not _QUESTION.search(text),
             FIRST_PERSON.search(text),
             proper and not speakers.issuperset(terms(" ".join(proper))),
@@ -136,13 +139,37 @@ class Ranking:
             if own & matter & self._query.names
             or sum([self._weights[term] for term in own & matter]) > enough
         )
-        newer = [hit for hit in same if hit and hit.when > best.when and not _asks(hit.line)]
+        newer = [hit for hit in same if hit and hit.when > best.when and not hit.line.asks]
         theirs = [hit for hit in newer if not named or speaker(hit.line) == speaker(best.line)]
         return sorted(theirs, key=lambda hit: (hit.when, hit.place), reverse=True)[:_NEWEST]
 
 
-def _asks(line: Line) -> bool:
-    return line.text.rstrip(' ")*').endswith(("?", "\uff1f"))
+def seeds(query: Query, best: Hit) -> list[str]:
+    """The words by which to find what became of something that the owner said of themself, names first."""
+    if not (query.first_person and is_confided(best.line)):
+        return []
+    words = dict.fromkeys([*_names(best.line), *terms(ADDRESS.sub(" ", best.line.text))])
+    telling = (word for word in words if len(word) > 1 and word not in COMMON and word not in _WHEN)
+    return [word for word in telling if word not in query.terms and not word.isdigit()][:_SEEDS]
+
+
+def with_sequels(hits: list[Hit], later: Matches) -> list[Hit]:
+    """The owner's latest words on the first hit go next to it, though they have none of the message's."""
+    best, *rest = hits
+    names = set(_names(best.line))
+    sequels = [
+        (bool(own & names), hit.when, hit.place, number, hit)
+        for number, own in later.own.items()
+        if (hit := later.hit(number)) and hit.follows(best)
+        if is_confided(hit.line) or (own & names and hit.line.speaker == OWNER and not hit.line.asks)
+        # One word in common is chance, unless it is a name or much of what the line says.
+        if own & names or len(own) > 1 or len(later.words(number)) <= _FEW
+    ]
+    return _once_each([best, *(each[-1] for each in sorted(sequels, reverse=True)[:_NEWEST]), *rest])
+
+
+def _names(line: Line) -> list[str]:
+    return terms(" ".join(_PROPER_NAME.findall(line.text)))
 
 
 def _once_each(ranked: Iterable[Hit]) -> list[Hit]:

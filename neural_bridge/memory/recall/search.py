@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Protocol
 
 from neural_bridge.home import Home
-from neural_bridge.memory.recall.matches import Found, Matches
+from neural_bridge.memory.recall.matches import Found, Hit, Matches
 from neural_bridge.memory.recall.packing import Recalled, pack
 from neural_bridge.memory.recall.query import Query, parse
-from neural_bridge.memory.recall.ranking import Ranking
+from neural_bridge.memory.recall.ranking import Ranking, seeds, with_sequels
 from neural_bridge.memory.recall.sources import PARTLY, Rules, index_path, stamp_of
 from neural_bridge.store.recall import OUTSIDE_BIT, PRIVATE_BIT, Failure, Index
 
@@ -22,6 +22,9 @@ _LINES_A_PASSAGE = 2
 _NEWEST_PASSAGES = 6
 _OUTSIDE_PASSAGES = 20
 _SHORTEST_KIN = 6
+# A word of the best line leads on to newer ones if no more passages than this have it.
+_RARE = 40
+_LATER_PASSAGES = 4
 
 
 class Semantic(Protocol):
@@ -54,7 +57,7 @@ class Searcher:
         held: Set[str] = frozenset(),
     ) -> Recalled:
         self.outdated = set()
-        query, index = parse(message), self._index
+        query, index = parse(message, rules.agents), self._index
         if not query.terms:
             return Recalled()
         secret = 0 if private else PRIVATE_BIT
@@ -85,8 +88,10 @@ class Searcher:
             among = (each for each in found if each.labels & hidden == labels)
             return Ranking(query, weights, Matches(weights.keys(), among, alike, held))
 
-        recalled = pack(ranking(0).best_first(wanted * _LINES_A_PASSAGE), budget)
-        return replace(recalled, withheld=len(ranking(OUTSIDE_BIT).good()))
+        hits = ranking(0).best_first(wanted * _LINES_A_PASSAGE)
+        if hits and (words := seeds(query, hits[0])):
+            hits = with_sequels(hits, self._later(rules, hits[0], words, hidden, held))
+        return replace(pack(hits, budget), withheld=len(ranking(OUTSIDE_BIT).good()))
 
     def close(self) -> None:
         self._index.close()
@@ -114,6 +119,13 @@ class Searcher:
             *self._index.beside(best[: wanted // 3]),
             *(number for _, number in good[:_NEWEST_PASSAGES]),
         }
+
+    def _later(self, rules: Rules, best: Hit, words: list[str], hidden: int, held: Set[str]) -> Matches:
+        """The latest passages that have a rare one of these words."""
+        with self._index.transaction():
+            latest = self._index.latest_with(words, hidden, _RARE, best.passage.day)
+            found = self._load(rules, {number for ids in latest.values() for number in ids[:_LATER_PASSAGES]})
+        return Matches(latest.keys(), (each for each in found if not each.labels & hidden), {}, held)
 
     def _load(self, rules: Rules, ids: Collection[int]) -> list[Found]:
         """The index may lag behind the files and the rules, so both are asked again."""

@@ -14,11 +14,13 @@ from neural_bridge.config import Settings
 from neural_bridge.errors import Fixable
 from neural_bridge.home import Home
 from neural_bridge.memory.recall.indexing import Indexer
+from neural_bridge.memory.recall.lines import texts
 from neural_bridge.memory.recall.packing import Recalled
 from neural_bridge.memory.recall.query import worth_recalling
 from neural_bridge.memory.recall.reading import read_rules
 from neural_bridge.memory.recall.search import Searcher
 from neural_bridge.memory.recall.sources import Rules, rules_stamp
+from neural_bridge.memory.standing import standing
 from neural_bridge.store.recall import Failure, Missing, is_damage
 
 if TYPE_CHECKING:
@@ -58,18 +60,20 @@ class Recall:
         private: bool,
         outside: bool = False,
         held: Set[str] = frozenset(),
+        agent: str = "",
     ) -> Recalled:
-        """`held` has the entry keys and line digests to leave out."""
+        """`held` has the entry keys and line digests to leave out, besides the standing pages of `agent`."""
         if not worth_recalling(query):
             return Recalled()
         held = frozenset(held)
 
         def attempt() -> tuple[Recalled, list[bytes] | None]:
             """What was found, and the files that were out of date: None if the whole index is."""
+            known = held | texts(standing(self._home, agent)) if agent else held
             try:
                 rules = self._current_rules()
                 found = self._searcher.search(
-                    rules, query, budget, private=private, outside=outside, held=held
+                    rules, query, budget, private=private, outside=outside, held=known
                 )
             except Failure as failure:
                 if not is_damage(failure):

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -63,6 +63,8 @@ class Rules:
     complete: bool = False
     """If not, any file of the owner's folders may be outside and private."""
     semantic: bool = False
+    agents: Sequence[str] = ()
+    """Their ids and display names, in lower case."""
 
     @classmethod
     def saved(cls, home: Home) -> Self | None:
@@ -76,7 +78,7 @@ class Rules:
 
     def save(self) -> None:
         declared = [(folder.path, bits(folder.labels)) for folder in self.declared]
-        fields = [self.stamp, self.searched, declared, self.complete, self.semantic]
+        fields = [self.stamp, self.searched, declared, self.complete, self.semantic, self.agents]
         replace_text(cache(self.home) / "rules.json", json.dumps(fields, default=str))
 
     @property
