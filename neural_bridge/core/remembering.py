@@ -32,7 +32,7 @@ class Remembering:
         except Exception as error:  # noqa: BLE001 (the entries wait in the store for the next try)
             self._failed("Capture", error)
 
-    async def recall(self, query: str, where: Conversation, held: Set[str]) -> Recalled:
+    async def recall(self, query: str, agent: str, where: Conversation, held: Set[str]) -> Recalled:
         budget = self._settings.memory.recall_characters
         if not (budget and worth_recalling(query)):
             return _NOTHING
@@ -41,7 +41,9 @@ class Remembering:
             await self.capture()
         try:
             private = self._settings.owner_alone_reads(where)
-            recalled = await self._memory.recall.search(query, budget, private=private, held=held)
+            recalled = await self._memory.recall.search(
+                query, budget, private=private, held=held, agent=agent
+            )
         except Exception as error:  # noqa: BLE001 (an answer without it is better than none)
             self._failed("Recall", error)
             return _NOTHING

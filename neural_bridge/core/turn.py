@@ -134,7 +134,7 @@ class Turns:
         asked = store.conversations.requests(store.jobs.get(job.parent) if job.form and job.parent else job)
         query = "\n".join(request.text for request in asked)
         held = transcript.holds | news.holds | {request.key for request in asked}
-        recalled = await self.remembering.recall(query, job.conversation, held)
+        recalled = await self.remembering.recall(query, job.agent, job.conversation, held)
         # Now, so that colleagues know it while this turn is still running, and if it fails.
         with store.transaction():
             for request in () if job.form else asked:

@@ -17,6 +17,7 @@ from neural_bridge.memory import notes
 from neural_bridge.memory.asking import Asker, quoted_in
 from neural_bridge.memory.capture import Capture
 from neural_bridge.memory.recall import Recall, worth_recalling
+from neural_bridge.memory.recall.lines import PROPOSALS
 from neural_bridge.memory.standing import notes_path
 from neural_bridge.memory.wiki import Wiki
 from neural_bridge.model import CLEAN, OWNER, Labels, Message
@@ -142,7 +143,7 @@ class Flush:
             "Decisions": extract.decisions,
             "Findings": extract.findings,
             "Open questions": extract.open_questions,
-            "Proposed concepts": proposed,
+            PROPOSALS: proposed,
         }
         with store.transaction():
             for title, points in sections.items():
