@@ -238,7 +238,7 @@ async def test_a_turn_is_not_given_its_standing_pages_bare_titles_or_proposals(m
     write(memory.vault / "empty.md", "# Bees")
     await memory.say("- bees: unjudged", speaker="Proposed concepts")
     await memory.catch_up()
-    words = ["Keeps", "Sells", "swarm", "hobby", "# Bees", "unjudged"]
+    words = ["Keeps", "Sells", "swarm", "hobby", "# Bees", "# Notes", "# The owner", "unjudged"]
     for agent, shown in [("", words[:4]), ("luna", ["Sells", "hobby"])]:
         text = await memory.text("bees", agent=agent)
         assert [word for word in words if word in text] == shown

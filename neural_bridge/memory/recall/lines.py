@@ -43,12 +43,9 @@ class Line(NamedTuple):
     def asks(self) -> bool:
         return self.text.rstrip(' ")*').endswith(("?", "\uff1f"))
 
-    def is_title(self, name: str) -> bool:
-        """A heading that states nothing: it has one word, or only those of its file's name."""
-        if not (self.heading and _HEADING.match(self.text)):
-            return False
-        words = set(terms(self.text))
-        return len(words) < 2 or words.issubset(terms(name))
+    @property
+    def is_heading(self) -> bool:
+        return bool(self.heading and _HEADING.match(self.text))
 
 
 Threads = dict[tuple[int, str], list[Line]]

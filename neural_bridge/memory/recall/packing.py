@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from neural_bridge.memory.recall.matches import Hit
+from neural_bridge.memory.recall.terms import terms
 from neural_bridge.model import CLEAN, Labels
 from neural_bridge.redaction import redact
 from neural_bridge.store.recall import labels_from
@@ -30,6 +31,9 @@ def pack(hits: Iterable[Hit], budget: int) -> Recalled:
     room, misfits = budget + 1, 0
     for hit in hits:
         header = _header(hit)
+        # A title that repeats the file's name adds nothing to the header.
+        if hit.line.is_heading and set(terms(hit.line.text)).issubset(terms(hit.source.title)):
+            continue
         # As if it stood alone: sentences that join up again take less.
         cost = len(_opening(hit)) + len(redact(hit.line.text)) + 1
         cost += 0 if header in headers else len(header) + 1
@@ -39,8 +43,8 @@ def pack(hits: Iterable[Hit], budget: int) -> Recalled:
             headers.add(header)
         elif (misfits := misfits + 1) == _MISFITS:
             break
-    # A title is worth showing only above something.
-    said = (hit for hit in chosen if not hit.line.is_title(hit.source.title))
+    # A heading of one word is worth showing only above something.
+    said = (hit for hit in chosen if not hit.line.is_heading or len(terms(hit.line.text)) > 1)
     filled = {(hit.passage.source, hit.line.heading) for hit in said}
     chosen = [hit for hit in chosen if (hit.passage.source, hit.line.heading) in filled]
     chosen.sort(key=lambda hit: (hit.passage.day, hit.source.title, hit.line.order, hit.place))
