@@ -95,7 +95,7 @@ class Words:
         return daily_log.Entry(key, "09:00", speaker, labels, "terminal:chat:", self.line())
 
 
-def _fill(home: Home, vault: Path, words: Words, lines: int) -> None:
+def fill(home: Home, vault: Path, words: Words, lines: int) -> None:
     """At 100,000 lines: 20,000 turns, 2,000 concepts and 10,000 notes."""
     for day in range(min(500, lines // 200)):
         path = home.daily_logs / "luna" / f"{date(2025, 1, 1) + timedelta(day)}.md"
@@ -114,7 +114,7 @@ def _spread(ms: Sequence[float]) -> str:
 def speed(scratch: Path, lines: int, *, semantic: bool) -> None:
     words, vault = Words(), scratch / "vault"
     bench = Bench(scratch, vault, semantic=semantic)
-    _fill(bench.home, vault, words, lines)
+    fill(bench.home, vault, words, lines)
     bench.python("-m", "neural_bridge", "status")
     print(f"First build: {bench.ask(['anything'])[1]:.1f} s")
     print(f"Index: {sum(path.stat().st_size for path in bench.home.root.glob('.index/*')) / 1e6:.0f} MB")

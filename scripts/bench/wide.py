@@ -17,7 +17,7 @@ from statistics import median
 from typing import Any
 
 from neural_bridge.home import Home
-from scripts.bench.recall import Words, _fill
+from scripts.bench.recall import Words, fill
 from tests.standins.model import actions
 from tests.world import ROOT, THIRTEEN, World, until
 
@@ -106,7 +106,7 @@ class Wide:
         world.env["PYTHONPATH"] = str(ROOT)
         await self.command("status")
         if years:
-            _fill(Home(world.home), vault, words, 100_000 * years)
+            fill(Home(world.home), vault, words, 100_000 * years)
             _history(world.home / "state.db", 20_000 * years, words, f"discord:{world.discord.general.id}:")
         await self.time("recall, building its index", lambda: self.command("recall", words.line()), 1)
 
