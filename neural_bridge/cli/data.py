@@ -1,7 +1,7 @@
 """`backup` and `restore`."""
 
 import sys
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -11,12 +11,20 @@ from neural_bridge.errors import Fixable
 from neural_bridge.markdown import printable
 
 
+def _working(doing: str) -> AbstractContextManager[object]:
+    """A spinner, on a terminal."""
+    from rich.console import Console
+
+    return Console(stderr=True).status(doing)
+
+
 def backup(file: Annotated[Path, typer.Argument(help="A zip file to write, outside the home.")]) -> None:
     """Copy the whole home into one private file. The daemon may be running."""
     from neural_bridge.backups.saving import save
     from neural_bridge.home import Home
 
-    count, left_out = save(Home.open(), file.expanduser().resolve())
+    with _working("Saving"):
+        count, left_out = save(Home.open(), file.expanduser().resolve())
     for name in left_out:
         print(f"Left out, since it is a link or no plain file: {printable(name)}", file=sys.stderr)
     print(f"Saved {count} files to {file}. Keep it private: it holds your chats and any secrets in the home.")
@@ -35,4 +43,6 @@ def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) 
     with suppress(Fixable):
         roster = Roster(home.agents, Config.load(home.config), actions=ACTIONS)
         folders = {folder.path for folder in roster.folders()}
-    print(bring_back(home, file.resolve(), folders))
+    with _working("Restoring"):
+        report = bring_back(home, file.resolve(), folders)
+    print(report)

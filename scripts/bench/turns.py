@@ -24,6 +24,8 @@ from tests.standins.model import Say, fill, say
 from tests.standins.redis import RedisServer
 from tests.world import THIRTEEN, Running, World, alive, said, until
 
+# Before each message. It keeps clear of Discord's limit of five sends in five seconds.
+_PAUSE = 1.3
 _THINGS = ["budget", "garden", "launch", "holiday", "roof"]
 
 
@@ -59,7 +61,7 @@ class Bench:
         self.missed |= judged > must
         shown = f"{value * 1000:,.0f}" if unit == "ms" else f"{value:,.1f}"
         print(
-            f"{name:<52}{shown:>7} {unit:<5}{f'{judged:.3f} of bare' if bare else '':<16}{verdict}",
+            f"{name:<56}{shown:>7} {unit:<5}{f'{judged:.3f} of bare' if bare else '':<16}{verdict}",
             flush=True,
         )
 
@@ -78,6 +80,11 @@ class Bench:
         )
         assert await process.wait() == 0
         return (time.monotonic() - began,)
+
+    async def beside_bare(self) -> tuple[float, ...]:
+        """A bare command and a first turn, each after the same pause, since a machine at rest is slower."""
+        await asyncio.sleep(_PAUSE)
+        return *await self.bare(), *await self.turn()
 
     async def start(self) -> tuple[Running, float]:
         bots, pollers = self.world.discord.bots.values(), self.world.telegram.bots.values()
@@ -108,8 +115,7 @@ class Bench:
         channel = channel or self.world.discord.add_channel("new")
         if typed:
             self.world.discord.start_typing(channel)
-        # A pause keeps clear of Discord's limit of five sends in five seconds.
-        await asyncio.sleep(1.3)
+        await asyncio.sleep(_PAUSE)
         began, count = time.monotonic(), len(channel.messages)
         await self.mention(channel, text)
         await until(lambda: len(channel.messages) > count + 1, every=0.25)
@@ -200,8 +206,7 @@ class Bench:
         world, row = self.world, self.row
         world.model.otherwise = "Hello."
         await self.bare()
-        [bare_hi] = await self.middle(self.bare)
-        row('Bare claude -p, "hi"', bare_hi, "ms")
+        row('Bare claude -p, "hi", back to back', *await self.middle(self.bare), "ms")
         row("  its request", world.model.requests[-1].size / 1000, "KB")
         world.model.otherwise = long_answer
         [bare_long] = await self.middle(self.bare)
@@ -226,7 +231,8 @@ class Bench:
         row("Idle model calls", len(world.model.requests) - calls, "", must=0)
 
         world.model.otherwise = "Hello."
-        request, _, reply, size = await self.middle(self.turn)
+        bare_hi, request, _, reply, size = await self.middle(self.beside_bare)
+        row('Bare claude -p, "hi", after the same pause as a message', bare_hi, "ms")
         row('First "hi" in a conversation, to the model request', request, "ms")
         row("  to the reply", reply, "ms", bare_hi, must=1.5)
         row("  its request", size, "KB")
