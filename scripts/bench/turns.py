@@ -82,7 +82,7 @@ class Bench:
         return (time.monotonic() - began,)
 
     async def beside_bare(self) -> tuple[float, ...]:
-        """A bare command and a first turn, each after the same pause, since a machine at rest is slower."""
+        """A bare command and a first turn, taken in turn, since the speed of a machine drifts."""
         await asyncio.sleep(_PAUSE)
         return *await self.bare(), *await self.turn()
 
