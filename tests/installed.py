@@ -19,5 +19,5 @@ async def test_the_installed_command_tells_the_whole_story(world, gh):
     assert result.code == 0 and check_the_story(world).url in result.out
     bundled = Path(team[0]["path"]).parents[3]
     assert not bundled.is_relative_to(ROOT)
-    assert [path.name for path in (bundled / "knowledge").iterdir()] == ["index.md"]
+    assert sorted(path.name for path in (bundled / "knowledge").iterdir()) == ["index.md", "owner.md"]
     assert list(bundled.glob("launchd/*.plist")) and (world.home / "knowledge/index.md").exists()
