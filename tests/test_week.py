@@ -163,4 +163,4 @@ async def test_a_week(world, gh, whisper, setup):
             )
 
     assert week.taps == 4 and not any(sign in week.shown() for sign in ("⚠️", "❌"))
-    assert world.sql("SELECT count(*) FROM jobs WHERE outcome != 'succeeded'") == [(0,)]
+    assert world.sql("SELECT count(*) FROM jobs WHERE outcome IS NOT 'succeeded' AND lead IS NULL") == [(0,)]

@@ -1,4 +1,4 @@
-"""The `agents.json` of the earlier implementation."""
+"""An `agents.json` from another installation."""
 
 import asyncio
 from pathlib import Path

@@ -93,9 +93,9 @@ class Wide:
         return await self.answered(self.world.discord.say(self.world.discord.general, text))
 
     async def tap(self) -> float:
-        recruit = {"action": "retire_agent", "agent_id": "ux-designer"}
+        retire = {"action": "retire_agent", "agent_id": "ux-designer"}
         (self.world.home / "agents/ux-designer.retired").unlink(missing_ok=True)
-        self.world.model.script("recruiter", "Yes." + actions(recruit))
+        self.world.model.script("recruiter", "Yes." + actions(retire))
         await self.chat("@recruiter hi")
         return await self.answered(self.world.discord.press(self.world.cards()[-1], "Approve"))
 
@@ -134,7 +134,7 @@ class Wide:
         await self.time("ask", lambda: self.command("ask", "luna", "hi"))
         await self.time("compile, with nothing waiting", lambda: self.command("compile"))
         await self.time("lint", lambda: self.command("lint"), 1)
-        await self.time("backup", lambda: self.command("backup", str(world.folder / "backup.tar.gz")), 1)
+        await self.time("backup", lambda: self.command("backup", str(world.folder / "backup.zip")), 1)
         stalls = sorted(re.findall(r"^stall (\S+) (.*)", daemon.err[started:], re.MULTILINE), reverse=True)
         self.figures["The loop's longest stall (0 is under 10 ms)"] = float(stalls[0][0]) if stalls else 0
         for took, what in stalls[:5]:
