@@ -101,7 +101,18 @@ class Soak:
             )
             return heard == self._sent and not busy
 
-        await until(settled, 120, every=0.04)
+        try:
+            await until(settled, 120, every=0.04)
+        except AssertionError:
+            print(f"Stuck after {self._sent} messages.", file=sys.stderr)
+            for sql in (
+                "SELECT count(*) FROM messages WHERE author = 'owner'",
+                "SELECT * FROM jobs WHERE state != 'done'",
+                "SELECT * FROM outbox WHERE NOT delivered",
+            ):
+                print(sql, self.world.sql(sql), file=sys.stderr)
+            print(self.daemon.err[-4000:], file=sys.stderr)
+            raise
 
     async def fill(self, conversations: int) -> None:
         """With 24, the most processes that default settings allow: twelve kept and twelve at work."""

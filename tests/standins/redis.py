@@ -4,6 +4,7 @@ import shutil
 import socket
 import subprocess
 import time
+from contextlib import suppress
 
 import redis
 
@@ -35,6 +36,10 @@ class RedisServer:
                 time.sleep(0.01)
 
     def kill(self):
+        # On a busy disk, Redis's default answers up to two seconds before it writes.
+        with suppress(redis.RedisError):
+            self.client.config_set("appendfsync", "always")
+            self.client.pipeline().set("flushed", 1).delete("flushed").execute()
         self.client.close()
         self._process.kill()
         self._process.wait()
