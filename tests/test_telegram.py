@@ -249,7 +249,7 @@ async def test_through_an_outage_status_says_degraded_and_the_waiting_message_is
     await hung.reached.wait()
     outage = telegram.fail("POST", path, status=None, times=10_000)
     await telegram.say(telegram.dm("luna"), "are you there?")
-    await until(lambda: "TimedOut" in daemon.err and outage.hits > 2)
+    await until(lambda: "Timed out" in daemon.err and outage.hits > 2)
 
     bots = await status(world)
     outage.clear()

@@ -26,7 +26,6 @@ class Delivery:
         self.transports = {transport.name: transport for transport in transports}
         self._store = store
         self._carrying: dict[int, tuple[Draft, asyncio.Task[None]]] = {}
-        self._hints: set[asyncio.Task[None]] = set()
         self._stranded: set[int] = set()
         self._refusers: dict[int, set[str]] = {}
 
@@ -97,11 +96,7 @@ class Delivery:
     async def _keep_typing(self, post: Post) -> None:
         await asyncio.sleep(_TYPING_AFTER)
         while True:
-            hint = asyncio.create_task(self.transports[post.conversation.transport].typing(post))
-            self._hints.add(hint)
-            hint.add_done_callback(self._hints.discard)
-            # Left to finish: httpx can lose a pooled connection for good to a request that is cancelled.
-            await asyncio.shield(hint)
+            await self.transports[post.conversation.transport].typing(post)
             await asyncio.sleep(_TYPING_EVERY)
 
     async def _carry(self, draft: Draft) -> None:

@@ -1,18 +1,19 @@
 """One bot's connection to Telegram."""
 
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from datetime import timedelta
 
 import telegram
 from telegram import error as errors
-from telegram.request import HTTPXRequest
 
 from neural_bridge.core.health import Health
 from neural_bridge.errors import Fixable, Retryable
+from neural_bridge.markdown import literal
 from neural_bridge.tokens import Token
 from neural_bridge.transports import crew
+from neural_bridge.transports.telegram.line import Line
 from neural_bridge.workflows import MENU
 
 NAME = "telegram"
@@ -28,9 +29,15 @@ def _seconds(wait: int | timedelta) -> float:
     return wait.total_seconds() if isinstance(wait, timedelta) else wait
 
 
+@asynccontextmanager
+async def logged_in_with(token: str) -> AsyncIterator[telegram.Bot]:
+    async with Line(API_URL) as line, telegram.Bot(token, API_URL, FILE_URL, line, line) as client:
+        yield client
+
+
 async def send_once(token: Token, owner: int, text: str) -> None:
     try:
-        async with telegram.Bot(token.value, API_URL, FILE_URL) as client:
+        async with logged_in_with(token.value) as client:
             await client.send_message(owner, text, disable_web_page_preview=True)
     except (errors.BadRequest, errors.Forbidden, errors.InvalidToken) as error:
         raise Fixable("Telegram refused the message.") from error
@@ -73,17 +80,8 @@ class Bot(crew.Bot):
             raise Retryable("Telegram cannot be reached.") from error
 
     async def connect(self) -> None:
-        requests = HTTPXRequest(
-            connection_pool_size=16,
-            read_timeout=30,
-            write_timeout=30,
-            media_write_timeout=300,
-            pool_timeout=30,
-        )
         try:
-            # One pool serves the poll too: building a second one's TLS context would slow the start.
-            client = telegram.Bot(self.token.value, API_URL, FILE_URL, requests, requests)
-            async with client:
+            async with logged_in_with(self.token.value) as client:
                 self.client = client
                 self.tried.set()
                 await self._introduce(client)
@@ -138,7 +136,9 @@ class Bot(crew.Bot):
 
     def _failed(self, error: errors.TelegramError) -> None:
         if not isinstance(error, errors.Conflict):
-            self.report("degraded", f"Telegram cannot be reached ({type(error).__name__}). It keeps trying.")
+            self.report(
+                "degraded", f"Telegram cannot be reached ({literal(error.message)}). It keeps trying."
+            )
             return
         problem = (
             f"Another program is using the Telegram token of {self.agent}, by polling or by a webhook, "

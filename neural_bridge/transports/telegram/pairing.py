@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager, suppress
 
 import telegram
 from telegram import error as errors
-from telegram.request import HTTPXRequest
 
 from neural_bridge.errors import Fixable, Retryable
 from neural_bridge.markdown import literal
@@ -52,9 +51,8 @@ class Account:
 
 @asynccontextmanager
 async def account(token: str) -> AsyncIterator[Account]:
-    requests = HTTPXRequest(read_timeout=15)
     try:
-        async with telegram.Bot(token, bot.API_URL, bot.FILE_URL, requests, requests) as client:
+        async with bot.logged_in_with(token) as client:
             yield Account(client)
     except errors.InvalidToken:
         # Its text quotes the token.
@@ -69,5 +67,5 @@ async def account(token: str) -> AsyncIterator[Account]:
         ) from error
     except errors.TelegramError as error:
         raise Retryable(
-            f"Telegram cannot be reached ({type(error).__name__}). Check the connection, and try again."
+            f"Telegram cannot be reached ({literal(error.message)}). Check the connection, and try again."
         ) from error
