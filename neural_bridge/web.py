@@ -7,9 +7,13 @@ import re
 import socket
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from typing import TYPE_CHECKING
 from urllib.parse import urljoin, urlsplit
 
 from neural_bridge.errors import Fixable
+
+if TYPE_CHECKING:
+    import aiohttp
 
 _IN_TEXT = re.compile(r"https?://[^\s<>\"`\\]+", re.IGNORECASE)
 _BARE = re.compile(r"(?<![\w@/.:-])(?:[a-z0-9-]++\.)++[a-z]{2,}(?:/[^\s<>\"`\\]*)?", re.IGNORECASE | re.ASCII)
@@ -53,11 +57,41 @@ async def check_address(url: str, private_hosts: Collection[str], *, resolve: bo
 
     Looking a name up tells its owner that we did, so that waits, with `resolve`, until the fetch is allowed.
     """
+    return (await _checked(url, private_hosts, resolve=resolve))[0]
+
+
+async def checked_connector(url: str, private_hosts: Collection[str]) -> "aiohttp.TCPConnector":
+    """As `check_address`, for a fetch of our own. It connects only to the addresses that were checked.
+
+    A second look-up could be given a private one. TLS is still verified against the name.
+    """
+    import aiohttp
+    from aiohttp.abc import ResolveResult
+
+    checked, addresses = await _checked(url, private_hosts, resolve=True)
+
+    class Pinned(aiohttp.ThreadedResolver):
+        async def resolve(
+            self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
+        ) -> list[ResolveResult]:
+            if not addresses or host.lower().rstrip(".") != checked.rstrip("."):
+                # A host that the owner has listed, or their proxy.
+                return await super().resolve(host, port, family)
+            return [
+                ResolveResult(hostname=host, host=address, port=port, family=kind, proto=0, flags=0)
+                for address, kind in addresses.items()
+            ]
+
+    return aiohttp.TCPConnector(resolver=Pinned())
+
+
+async def _checked(url: str, private_hosts: Collection[str], *, resolve: bool) -> tuple[str, dict[str, int]]:
+    """The host, and each of its addresses with its family."""
     if not (plain := _PLAIN.fullmatch(url)):
         raise Fixable("Give a plain http or https URL, with an ASCII host and no user name.")
     host = plain[1].lower().strip("[]").removesuffix(".")
     if host in private_hosts:
-        return host
+        return host, {}
     try:
         flags = 0 if resolve else socket.AI_NUMERICHOST
         found = await asyncio.get_running_loop().getaddrinfo(host, None, flags=flags)
@@ -65,9 +99,10 @@ async def check_address(url: str, private_hosts: Collection[str], *, resolve: bo
         if resolve:
             raise Fixable(f"{host} cannot be found.") from error
         found = []
-    if f".{host}".endswith(".localhost") or not all(is_public(str(entry[4][0])) for entry in found):
+    addresses: dict[str, int] = {str(entry[4][0]): entry[0] for entry in found}
+    if f".{host}".endswith(".localhost") or not all(map(is_public, addresses)):
         raise Fixable(f"{host} is a private address. The owner can list it in `web.private_hosts`.")
-    return host
+    return host, addresses
 
 
 async def links_on(page: str, private_hosts: Collection[str]) -> set[str]:
@@ -75,12 +110,15 @@ async def links_on(page: str, private_hosts: Collection[str]) -> set[str]:
     import aiohttp
 
     links: set[str] = set()
-    url = re.sub("(?i)^http:", "https:", page)
+    url, cookies = re.sub("(?i)^http:", "https:", page), aiohttp.CookieJar()
     with suppress(aiohttp.ClientError, OSError, ValueError, Fixable):
-        async with asyncio.timeout(10), aiohttp.ClientSession(trust_env=True) as session:
+        async with asyncio.timeout(10):
             for _ in range(_MAX_REDIRECTS + 1):
-                await check_address(url, private_hosts, resolve=True)
-                async with session.get(url, allow_redirects=False) as response:
+                connector = await checked_connector(url, private_hosts)
+                async with (
+                    aiohttp.ClientSession(connector=connector, cookie_jar=cookies, trust_env=True) as session,
+                    session.get(url, allow_redirects=False) as response,
+                ):
                     if not (300 <= response.status < 400 and "Location" in response.headers):
                         body = bytearray()
                         while len(body) < _MAX_PAGE_BYTES and (chunk := await response.content.readany()):

@@ -6,11 +6,11 @@ import logging
 import re
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from neural_bridge.agenda import layout
 from neural_bridge.children import Children
@@ -20,6 +20,10 @@ from neural_bridge.model import CLEAN, OUTSIDE, PRIVATE
 from neural_bridge.model.turn import Lookup, Reading
 from neural_bridge.redaction import learn
 from neural_bridge.variables import expanded
+from neural_bridge.web import checked_connector
+
+if TYPE_CHECKING:
+    import aiohttp
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +31,7 @@ NAME = "agenda"
 MAX_DAYS = 62
 MAX_BYTES = 30 << 20
 MAX_SECONDS = 20
+_MAX_REDIRECTS = 10
 
 _URL = re.compile(r"(https?|webcal)://(.+)", re.IGNORECASE)
 _TOO_LARGE = f"It is larger than {MAX_BYTES >> 20} MiB."
@@ -77,7 +82,8 @@ async def for_days(
 
     async def read(number: int, source: str) -> dict[str, Any] | str:
         try:
-            return await _events(await _fetch(expanded(source)), first, days, children)
+            data = await _fetch(expanded(source), settings.web.private_hosts)
+            return await _events(data, first, days, children)
         except Fixable as problem:
             return (
                 f"{f'Calendar {number}' if len(sources) > 1 else 'The calendar'} could not be read. {problem}"
@@ -97,10 +103,10 @@ async def for_days(
     return Reading("".join(f"Incomplete: {gap}\n" for gap in gaps) + text, OUTSIDE | PRIVATE, verbatim=text)
 
 
-async def _fetch(source: str) -> bytes:
+async def _fetch(source: str, private_hosts: Collection[str]) -> bytes:
     """No failure quotes the source, since whoever has the URL can read the calendar."""
     if url := _URL.fullmatch(source):
-        return await _download(f"https://{url[2]}" if url[1].lower() == "webcal" else source)
+        return await _download(f"https://{url[2]}" if url[1].lower() == "webcal" else source, private_hosts)
     if not source.startswith(("/", "~/")):
         raise Fixable("In config.yaml, start it with https://, webcal://, / or ~/.")
     return await asyncio.to_thread(_file, Path(source).expanduser())
@@ -115,29 +121,44 @@ def _file(path: Path) -> bytes:
         raise Fixable(f"{error.strerror}. Check the path under `calendar` in config.yaml.") from error
 
 
-async def _download(url: str) -> bytes:
+async def _download(source: str, private_hosts: Collection[str]) -> bytes:
+    """The owner chose its host, which may be on their network. They did not choose where that redirects."""
     import aiohttp
+    from yarl import URL
 
-    body = bytearray()
+    cookies = aiohttp.CookieJar()
     try:
-        async with (
-            asyncio.timeout(MAX_SECONDS),
-            aiohttp.ClientSession(trust_env=True) as session,
-            session.get(url) as response,
-        ):
-            if response.status != 200:
-                cure = (
-                    "Try later."
-                    if response.status >= 429
-                    else "If its address was reset, put the new one in config.yaml."
-                )
-                raise Fixable(f"Its server answered {response.status}. {cure}")
-            async for chunk in response.content.iter_any():
-                body += chunk
-                if len(body) > MAX_BYTES:
-                    raise Fixable(_TOO_LARGE)
+        url = first = URL(source)
+        async with asyncio.timeout(MAX_SECONDS):
+            for _ in range(_MAX_REDIRECTS):
+                chosen = url.host == first.host
+                connector = None if chosen else await checked_connector(str(url.origin()), private_hosts)
+                async with (
+                    aiohttp.ClientSession(connector=connector, cookie_jar=cookies, trust_env=True) as session,
+                    session.get(url, allow_redirects=False) as response,
+                ):
+                    if not (300 <= response.status < 400 and "Location" in response.headers):
+                        return await _body(response)
+                    # The owner's password goes with it only to the same server.
+                    target = url.join(URL(response.headers["Location"]))
+                    if target.origin() == url.origin() and not target.user:
+                        target = target.with_user(url.user).with_password(url.password)
+                    url = target
     except (aiohttp.ClientError, OSError, ValueError) as error:
         raise Fixable(f"Its server could not be reached ({type(error).__name__}). Try later.") from None
+    raise Fixable("Its server redirects without end. Check its address in config.yaml.")
+
+
+async def _body(response: "aiohttp.ClientResponse") -> bytes:
+    if response.status != 200:
+        reset = "If its address was reset, put the new one in config.yaml."
+        cure = "Try later." if response.status >= 429 else reset
+        raise Fixable(f"Its server answered {response.status}. {cure}")
+    body = bytearray()
+    async for chunk in response.content.iter_any():
+        body += chunk
+        if len(body) > MAX_BYTES:
+            raise Fixable(_TOO_LARGE)
     return bytes(body)
 
 

@@ -17,7 +17,7 @@ from neural_bridge.markdown import as_id, literal
 from neural_bridge.mesh import sandbox
 from neural_bridge.mesh.models import UniversalCapability
 from neural_bridge.store.mesh_file import Approval
-from neural_bridge.web import check_address
+from neural_bridge.web import checked_connector
 
 DAEMONS_KINDS = ("memory", "chat")
 MAX_PARAMETER_BYTES = 64_000
@@ -105,9 +105,10 @@ async def _request(
         body = {name: parameters[name] for name in rest}
     elif rest:
         target += ("&" if "?" in target else "?") + urlencode(rest, quote_via=quote)
+    connector = None
     if not (approval.network or _plainly_local(host)):
         try:
-            await check_address(origin, (), resolve=True)
+            connector = await checked_connector(origin, ())
         except Fixable as error:
             if error.__cause__:
                 # The name did not resolve, which no wider approval would mend.
@@ -117,7 +118,7 @@ async def _request(
             ) from error
     try:
         async with (
-            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(timeout)) as session,
+            aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout(timeout)) as session,
             session.request(
                 method, yarl.URL(origin + target, encoded=True), json=body, allow_redirects=False
             ) as response,
