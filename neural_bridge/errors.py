@@ -31,3 +31,10 @@ class LoggedOut(Fixable):
 
 class TranscriptUnusable(Fixable):
     """The transcript is gone or too long, so only a fresh one can serve the turn."""
+
+
+def reasons(error: BaseException) -> str:
+    """Its text or, for a group, each different text in it."""
+    if isinstance(error, BaseExceptionGroup):
+        return "\n".join(dict.fromkeys(map(reasons, error.exceptions)))
+    return str(error)

@@ -25,7 +25,7 @@ from neural_bridge.cli import (
     telemetry,
     trust,
 )
-from neural_bridge.errors import Fixable
+from neural_bridge.errors import Fixable, reasons
 from neural_bridge.home import Home
 from neural_bridge.redaction import learn_environment, redact
 
@@ -62,8 +62,8 @@ def _default(context: typer.Context) -> None:
     """A personal AI team. With no command, chat with it here."""
     # Set here, because typer installs a hook of its own as it starts.
     sys.excepthook = _print_bug
-    # `doctor` loads it too, and reports a mistake there among its findings.
-    if context.invoked_subcommand != "doctor":
+    # These load it too, and have their own ways to report a mistake there.
+    if context.invoked_subcommand not in ("doctor", "run"):
         env_file.load(Home.named())
     if context.invoked_subcommand is None:
         talk.chat()
@@ -82,7 +82,7 @@ def main() -> None:
     try:
         app(prog_name="neural-bridge")
     except* Fixable as problems:
-        print(redact("\n".join(dict.fromkeys(map(str, _leaves(problems))))), file=sys.stderr)
+        print(redact(reasons(problems)), file=sys.stderr)
     except* BrokenPipeError:
         # Whatever read our output has had enough, as `head` does.
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
@@ -92,9 +92,3 @@ def main() -> None:
 
 def _print_bug(_kind: type[BaseException], error: BaseException, _where: object) -> None:
     print(redact("".join(traceback.format_exception(error))), end="", file=sys.stderr)
-
-
-def _leaves(error: BaseException) -> list[BaseException]:
-    if isinstance(error, BaseExceptionGroup):
-        return [leaf for inner in error.exceptions for leaf in _leaves(inner)]
-    return [error]
