@@ -149,3 +149,55 @@ async def test_a_damaged_store_is_named_once_and_left_alone(world):
     [alert] = said(world.telegram.dm("luna"))
     assert "is damaged" in alert
     assert store.read_bytes() == before and not list(world.folder.glob("*copy.zip*"))
+
+
+async def test_a_daemon_that_cannot_stay_up_says_so_once_and_then_that_it_can(world):
+    world.add_telegram_bots("luna")
+    chat, config = world.telegram.dm("luna"), world.home / "config.yaml"
+    world.constants = {name: value for name, value in world.constants.items() if "telegram" in name}
+    world.constants |= QUICK | {"core.sentinel.FAILURES": 2, "core.sentinel.DOWN_SECONDS": 0}
+    # A library that takes the process down as it loads.
+    (world.folder / "bin/Stemmer.py").write_text("import os; os.kill(os.getpid(), 9)")
+    world.env["PYTHONPATH"] = str(world.folder / "bin")
+
+    for alerts in (0, 0, 1, 1):
+        assert (await world.cli("run")).code == -9 and len(said(chat)) == alerts
+    assert "keeps crashing" in said(chat)[0]
+    del world.env["PYTHONPATH"]
+    world.constants["core.sentinel.DOWN_SECONDS"] = 300
+    daemon = await world.start()
+    await until(lambda: said(chat)[1:] == ["✅ Working again: the daemon."])
+    await daemon.stop()
+
+    config.write_text("telegram: [")
+    for _ in range(2):
+        assert (await world.cli("run")).code == 78
+    [alert] = said(chat)[2:]
+    assert "cannot run" in alert and "config.yaml" in alert
+
+
+async def test_a_token_that_vanishes_is_missed_once_and_its_return_is_told(world):
+    world.add_telegram_bots("luna", "loid", "echo")
+    world.constants |= QUICK | {"core.sentinel.DOWN_SECONDS": 300}
+    chat, bots = world.telegram.dm("luna"), world.telegram.bots
+    await (await world.start()).stop()
+    for agent in ("loid", "echo"):
+        del world.env[f"NB_TELEGRAM_TOKEN_{agent.upper()}"]
+        bots[agent].revoked = True
+
+    daemon = await world.start()
+    await world.tell(chat, "/status")
+    alert, status = said(chat)
+    assert "Telegram echo, Telegram loid" in alert and "Telegram loid is missing" in status
+    await daemon.stop()
+    world.env["NB_TELEGRAM_TOKEN_LOID"], bots["loid"].revoked = bots["loid"].token, False
+    daemon = await world.start()
+    await until(lambda: "✅ Working again: Telegram loid." in said(chat) + said(world.telegram.dm("loid")))
+    await daemon.stop()
+
+    # The other was removed on purpose.
+    chat.messages.clear()
+    await world.start()
+    await world.tell(chat, "/status")
+    [status] = said(chat)
+    assert "echo" not in status and not [text for text in said(world.telegram.dm("loid")) if "⚠" in text]

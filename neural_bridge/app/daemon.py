@@ -98,15 +98,20 @@ class Daemon:
         core = Core(
             self._hub.config.settings, self._hub.roster, self._hub.router, self._hub.health, self._hub.store
         )
-        crews, problems = [], []
+        crews, problems, gone = [], [], []
         self._hub.health.start_afresh()
         for platform, where in PLATFORMS.items():
-            tokens, unreadable = await find_tokens(platform, self._hub.roster.addressable())
+            tokens, unreadable = await find_tokens(platform, agents := self._hub.roster.addressable())
             problems += [problem for problem in unreadable if problem not in problems]
             owners, served = getattr(core.settings, platform).owner_ids, f"served.{platform}"
             if tokens and owners:
                 crews.append(pkgutil.resolve_name(where)(core, tokens))
                 core.store.marks.set(served, 1)
+                for agent in agents:
+                    if agent in tokens:
+                        core.store.marks.set(f"{served}.{agent}", 1)
+                    elif not unreadable and core.store.marks.get(f"{served}.{agent}", 0):
+                        gone.append(f"{platform.title()} {agent}")
             elif owners and not unreadable and core.store.marks.get(served, 0):
                 problems.append(
                     f"No {platform.title()} token is found any more. Run `neural-bridge setup`, or take "
@@ -119,6 +124,7 @@ class Daemon:
             log.error("%s", problem)
         if crews or not problems:
             self._hub.health.starting(" ".join(problems))
+        self._hub.health.tokens_gone(gone)
         return crews, problems
 
     async def _become_the_daemon(self) -> None:

@@ -15,10 +15,11 @@ from typing import NoReturn
 
 import psutil
 
-from neural_bridge.config import Config
+from neural_bridge import env_file
+from neural_bridge.config import Config, Settings
 from neural_bridge.core.sentinel import OUTAGE
 from neural_bridge.errors import Fixable, Retryable
-from neural_bridge.home import BUNDLED_CHARTERS, Home
+from neural_bridge.home import BUNDLED_CHARTERS, Home, replace_text
 from neural_bridge.store.failures import Damaged, StoreFailure
 from neural_bridge.tokens import find_tokens
 from neural_bridge.transports import PLATFORMS
@@ -28,7 +29,8 @@ log = logging.getLogger(__name__)
 PAUSE = 10.0
 _ROOM = 8 << 20
 _SEND_SECONDS = 20
-_TRIES = 30
+TRIES = 30
+_OWNERS = "owners.json"
 # Carries the failure into the new process, since the disk cannot.
 _VARIABLE = "NB_STORE_FAILURE"
 
@@ -63,14 +65,14 @@ async def _sit_out(home: Home, kind: str, problem: str) -> None:
     for tries in count(1):
         unreachable = False
         try:
-            told = told or await _tell_owner(home, f"⚠️ {words}")
+            told = told or await tell_owner(home, f"⚠️ {words}")
         except Retryable:
             unreachable = True
         if told:
             with suppress(OSError):
                 marker.touch()
         # A power cut may both damage the store and start the daemon before the network is up.
-        if kind != "disk" and (not unreachable or tries == _TRIES):
+        if kind != "disk" and (not unreachable or tries == TRIES):
             raise Fixable(problem)
         if has_room:
             return
@@ -90,10 +92,28 @@ def _has_room(home: Home) -> bool:
     return True
 
 
-async def _tell_owner(home: Home, text: str) -> bool:
+def remember_owners(home: Home, config: Config) -> None:
+    """So that they can be told of a config that can no longer be read."""
+    owners = config.settings.model_dump_json(include={platform: {"owner_ids"} for platform in PLATFORMS})
+    path = home.run / _OWNERS
+    with suppress(OSError):
+        if not (config.problems or (path.exists() and path.read_text("utf-8") == owners)):
+            replace_text(path, owners)
+
+
+def _settings(home: Home) -> Settings:
+    with suppress(Fixable):
+        if not (config := Config.load(home.config)).problems.keys() & PLATFORMS:
+            return config.settings
+    return Config.load(home.run / _OWNERS).settings
+
+
+async def tell_owner(home: Home, text: str) -> bool:
     """Through the first bot that can, and without the outbox. Retryable if one might later."""
     unreachable = False
-    settings = Config.load(home.config).settings
+    settings = _settings(home)
+    with suppress(Fixable):
+        env_file.load(home)
     agents = {path.stem for folder in (BUNDLED_CHARTERS, home.agents) for path in folder.glob("*.md")}
     for platform, where in PLATFORMS.items():
         owners = getattr(settings, platform).owner_ids
@@ -107,6 +127,9 @@ async def _tell_owner(home: Home, text: str) -> bool:
                 continue
             except (Retryable, TimeoutError):
                 unreachable = True
+                break
+            except ImportError:
+                # It may be the very trouble, and the other platform has a library of its own.
                 break
     if unreachable:
         raise Retryable("No bot can be reached.")

@@ -8,7 +8,7 @@ from neural_bridge.errors import Explained, Fixable, Retryable, UsageLimit
 from neural_bridge.markdown import printable
 from neural_bridge.model import TO_OWNER, PostKind
 from neural_bridge.store import Store
-from neural_bridge.store.health import ALERTED, Condition, Kind
+from neural_bridge.store.health import ALERTED, MISSING, Condition, Kind
 
 LOGIN = "Claude login"
 _STARTING = "Starting the bots"
@@ -34,6 +34,20 @@ class Health:
         self.bot_changed()
         # An alert may have been waiting for a bot to carry it.
         self._wake()
+
+    def tokens_gone(self, bots: Sequence[str]) -> None:
+        """Only the first start that misses a bot says so, since the owner may have meant it."""
+        told = self._store.alarms.parts()
+        if not (news := [bot for bot in bots if (Kind.BOT, bot) not in told]):
+            return
+        problem = (
+            f"No token is found any more for {', '.join(news)}. Run `neural-bridge setup --bot AGENT`, and "
+            "restart. If you removed it on purpose, do nothing: this goes away at the next restart."
+        )
+        with self._store.transaction():
+            for bot in news:
+                self.bot(bot, MISSING, problem)
+            self.sound(problem, [each for each in self._store.conditions.all() if each.state == MISSING])
 
     def task(self, name: str, problem: str = "") -> None:
         """Background work has just succeeded or, with a problem, failed."""

@@ -19,8 +19,11 @@ STEADY_SECONDS = 60.0
 LOW_DISK = 200 * 10**6
 FULL_DISK = 10**6
 OUTAGE = "outage"
-"""Begins the name of a file in `.run/` that says that the owner was told of a failed store."""
+"""Begins the name of a file in `.run/` that says that the owner was told of a stopped team."""
+STARTS = "starts"
+"""The file in `.run/` with the times of the starts that have not lasted."""
 _DISK = "Disk space"
+_STOPPED = {f"{OUTAGE}-daemon": "the daemon"}
 
 
 class Sentinel:
@@ -38,6 +41,7 @@ class Sentinel:
             conditions = self._store.conditions.all()
             self._raise_alarms(conditions)
             if time.time() - self._began >= STEADY_SECONDS:
+                (self._home.run / STARTS).unlink(missing_ok=True)
                 self._clear_alarms(conditions)
 
     async def _measure_disk(self) -> None:
@@ -51,7 +55,7 @@ class Sentinel:
             self._health.advise(_DISK, f"{words} When it is full, the team stops until there is room." * low)
 
     def _raise_alarms(self, conditions: list[Condition]) -> None:
-        now, told = time.time(), {part for parts in self._store.alarms.all().values() for part in parts}
+        now, told = time.time(), self._store.alarms.parts()
         failing = [each for each in conditions if each.failures and each.part not in told]
         bots = [each for each in failing if each.kind == Kind.BOT]
         if any(now - bot.since >= DOWN_SECONDS for bot in bots):
@@ -72,15 +76,15 @@ class Sentinel:
         now, mended = time.time(), []
         with self._store.transaction():
             for post, parts in self._store.alarms.all().items():
-                # A bot whose token was taken away has no condition any more, and needs no word.
+                # A bot whose token was taken away has no condition. Its all-clear waits for it to come back.
                 about = [each for each in conditions if each.part in parts]
-                if all(not each.failures and now - each.since >= STEADY_SECONDS for each in about):
-                    self._store.alarms.end(post)
+                if about and all(not each.failures and now - each.since >= STEADY_SECONDS for each in about):
+                    self._store.alarms.end(post, about)
                     mended += about
             outages = list(self._home.run.glob(f"{OUTAGE}-*"))
             if mended or outages:
-                names = filter(None, [_names(mended), "the disk and the store" * bool(outages)])
-                self._health.all_clear(", ".join(names))
+                stopped = {_STOPPED.get(each.name, "the disk and the store") for each in outages}
+                self._health.all_clear(", ".join(filter(None, [_names(mended), *sorted(stopped)])))
         for outage in outages:
             outage.unlink()
 

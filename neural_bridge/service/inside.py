@@ -23,7 +23,7 @@ def begin(home: Home) -> bool:
     """Whether this is a service, whose stderr nobody rotates and so must not carry the running log."""
     if not (kind := os.environ.get("NB_SERVICE")):
         return False
-    # One that `keep_pulse` set lasts through a start over.
+    # One that `beat` set lasts through a start over.
     signal.alarm(0)
     log = errors_log(home)
     if log.exists() and log.stat().st_size > _LARGEST_LOG:
@@ -36,12 +36,16 @@ def begin(home: Home) -> bool:
     return True
 
 
-async def keep_pulse() -> None:
-    """A daemon whose loop is stuck looks alive and hears nothing. The system ends it, for a restart."""
+def beat() -> bool:
+    """A stuck daemon looks alive and hears nothing. Without another beat, the system ends a service."""
     if not os.environ.get("NB_SERVICE"):
-        return
+        return False
     # It says where it was stuck, in service.log, and then dies of the signal.
     faulthandler.register(signal.SIGALRM, chain=True)
-    while True:
-        signal.alarm(STUCK_SECONDS)
+    signal.alarm(STUCK_SECONDS)
+    return True
+
+
+async def keep_pulse() -> None:
+    while beat():
         await asyncio.sleep(STUCK_SECONDS / 10)

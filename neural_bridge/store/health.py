@@ -9,6 +9,8 @@ from neural_bridge.model.turn import Tokens
 from neural_bridge.store.database import Table
 
 ALERTED = "alerted."
+MISSING = "missing"
+"""The state of a bot whose token has gone."""
 
 
 class Kind(StrEnum):
@@ -80,9 +82,12 @@ class Alarms(Table):
         sql = "DELETE FROM marks WHERE instr(key, ?) = 1 AND value NOT IN (SELECT id FROM outbox)"
         self._db.run(sql, ALERTED)
 
-    def end(self, post: int) -> None:
+    def parts(self) -> set[tuple[str, str]]:
+        return {part for parts in self.all().values() for part in parts}
+
+    def end(self, post: int, about: Iterable[Condition]) -> None:
         """If the same trouble comes back, it is news again."""
-        self._db.run("DELETE FROM alarms WHERE post = ?", post)
+        self._db.run_each("DELETE FROM alarms WHERE kind = ? AND name = ?", [each.part for each in about])
         self._db.run("DELETE FROM marks WHERE instr(key, ?) = 1 AND value = ?", ALERTED, post)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from neural_bridge.agents import Roster
 from neural_bridge.errors import Fixable
 from neural_bridge.model import Conversation
-from neural_bridge.store.health import Conditions, Kind
+from neural_bridge.store.health import MISSING, Conditions, Kind
 from neural_bridge.telemetry import file
 from neural_bridge.telemetry.snapshot import (
     HEARTBEAT_SECONDS,
@@ -79,7 +79,8 @@ class Recorder:
                 for writer in found:
                     writer.cut(stamp(time.time()))
                 self._writers = {writer.source: writer for writer in found}
-            bots = {each.name: each.state for each in self._conditions.all() if each.kind == Kind.BOT}
+            found_bots = (each for each in self._conditions.all() if each.kind == Kind.BOT)
+            bots = {each.name: each.state for each in found_bots if each.state != MISSING}
             on_discord = _of("Discord", bots)
             self._update(self._writers, on_discord, _of("Telegram", bots), stopping)
             agents = registry(self._roster, on_discord)
