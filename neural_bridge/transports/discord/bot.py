@@ -44,6 +44,8 @@ class Listener(Protocol):
 
     async def heard(self, client: "Client", message: discord.Message) -> None: ...
 
+    async def edited(self, client: "Client", message: discord.Message) -> None: ...
+
     async def interacted(self, client: "Client", interaction: discord.Interaction) -> None: ...
 
     def typing(self, client: "Client", event: discord.RawTypingEvent) -> None: ...
@@ -103,6 +105,9 @@ class Client(discord.Client):
 
     async def on_message(self, message: discord.Message) -> None:
         await self._listener.heard(self, message)
+
+    async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
+        await self._listener.edited(self, event.message)
 
     async def on_raw_typing(self, event: discord.RawTypingEvent) -> None:
         self._listener.typing(self, event)

@@ -22,7 +22,7 @@ FILE_URL = "https://api.telegram.org/file/bot"
 POLL_SECONDS = 25
 # A poll that is this much overdue has hung, as one does when the machine has slept.
 POLL_PATIENCE = 10
-_UPDATES = ("message", "callback_query")
+_UPDATES = ("message", "edited_message", "callback_query")
 
 
 def _seconds(wait: int | timedelta) -> float:
