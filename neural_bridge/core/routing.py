@@ -23,6 +23,9 @@ QUEUE_FULL = f"{MAX_OPEN_JOBS:,} requests are waiting already, so this one was n
 # An album, or a forward and its comment, come as separate messages a moment apart.
 GATHER_SECONDS = 1.0
 _ADOPT_SECONDS = 15 * 60
+EDIT_SECONDS = 24 * 3600
+# Clear of the numbers of what a message first came with.
+_LATE_ATTACHMENTS = 100
 STOP = "stop"
 
 
@@ -104,21 +107,71 @@ class Router:
                     self._log(message, attachments, jobs)
             if jobs:
                 store.gathering.hold(jobs if gather else [], GATHER_SECONDS)
-                store.attachments.adopt(message, _ADOPT_SECONDS)
-                store.conversations.reset_budget(message.conversation)
-                # A follow-up may come before any answer does.
-                if agent := store.jobs.get(jobs[0]).agent:
-                    store.conversations.set_last_agent(message.conversation, agent)
+                self._asked(message, jobs)
         if jobs or command or refused or gather:
             self._wake()
         return jobs
 
+    def edit(
+        self,
+        message: Message,
+        edited_at: float,
+        picked: Sequence[str] = (),
+        quoted: Sequence[Attachment] = (),
+    ) -> list[int]:
+        """Commit the new words of a stored message. Returns the jobs of the agents that it newly names.
+
+        No command is run, and no agent gets a second turn. `quoted` is what a reply points at.
+        """
+        if not 0 < len(message.text) <= MAX_MESSAGE:
+            return []
+        command, text = command_in(printable(message.text), self._commands)
+        if command not in (None, self._commands.get(COUNCIL)) or not text:
+            return []
+        store, message = self._store, replace(message, text=text)
+        with store.transaction():
+            before = store.conversations.get(message.conversation, message.id)
+            if not (before and store.conversations.reword(message, edited_at)):
+                return []
+            earlier, was = store.conversations.answering(message), self.addressees(before.text, None)
+            recent = edited_at - message.at < EDIT_SECONDS
+            named = self.addressees(text, None, picked) if recent and not command else []
+            if (new := [agent for agent in named if agent not in was]) and self.is_full():
+                store.outbox.announce(message.conversation, PostKind.NOTICE, f"⚠️ {QUEUE_FULL}")
+                new = []
+            jobs = [job for agent in new if (job := store.jobs.add(message, agent))]
+            self._keep(message, quoted if jobs and not earlier else (), _LATE_ATTACHMENTS)
+            if jobs:
+                # It was meant for them, and not for whoever it still waits for.
+                waiting = (job for job, unbegun in earlier.items() if unbegun)
+                store.jobs.stop([job for job in waiting if store.jobs.get(job).agent not in named])
+                self._log(message, (), jobs)
+                self._asked(replace(message, at=edited_at), jobs)
+            else:
+                # As an entry of its own, so that the team learns of a correction.
+                self._log(replace(message, at=edited_at), (), list(earlier))
+        self._wake()
+        return jobs
+
+    def _asked(self, message: Message, jobs: Sequence[int]) -> None:
+        self._store.attachments.adopt(message, _ADOPT_SECONDS)
+        self._store.conversations.reset_budget(message.conversation)
+        # A follow-up may come before any answer does.
+        if agent := self._store.jobs.get(jobs[0]).agent:
+            self._store.conversations.set_last_agent(message.conversation, agent)
+
+    def say_once(self, conversation: Conversation, notice: str, mark: str) -> None:
+        with self._store.transaction():
+            if self._store.marks.set(mark, 1):
+                self._store.outbox.announce(conversation, PostKind.NOTICE, notice)
+        self._wake()
+
     def is_full(self) -> bool:
         return self._store.jobs.count_open() >= MAX_OPEN_JOBS
 
-    def _keep(self, message: Message, attachments: Sequence[Attachment]) -> None:
+    def _keep(self, message: Message, attachments: Sequence[Attachment], first: int = 0) -> None:
         self._store.provenance.vouch(urls_in(message.text, bare=True))
-        for number, attachment in enumerate(attachments):
+        for number, attachment in enumerate(attachments, first):
             clean = replace(attachment, name=printable(attachment.name))
             if attachment.form in (Form.QUOTE, Form.EXCERPT):
                 clean = replace(clean, source=printable(attachment.source))

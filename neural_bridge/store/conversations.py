@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing
 
-from neural_bridge.model import DAEMON, OWNER, Conversation, Job, Message
+from neural_bridge.model import DAEMON, OWNER, Conversation, Form, Job, Message
 from neural_bridge.store.database import Row, Table, labels_of
 
 _SINCE_NEW = "conversation = ?1 AND seq > (SELECT starts_after FROM conversations WHERE key = ?1)"
@@ -41,6 +41,36 @@ class Conversations(Table):
     def get(self, conversation: Conversation, message_id: str) -> Message | None:
         row = self._db.row(f"SELECT * FROM messages WHERE {_SINCE_NEW} AND id = ?2", conversation, message_id)
         return message_of(row) if row else None
+
+    def owners_at(self, conversation: Conversation, at: float) -> dict[str, str]:
+        """The words of the owner's messages of that moment, each with its id."""
+        sql = "SELECT text, id FROM messages WHERE conversation = ? AND author = ? AND at = ? AND text != ''"
+        return dict(map(tuple, self._db.rows(sql, conversation, OWNER, at)))
+
+    def reword(self, message: Message, edited_at: float) -> bool:
+        """Whether it took: not for a command, spoken words, or an edit older than the one that it has."""
+        return bool(
+            self._db.value(
+                """
+                UPDATE messages AS m SET text = ?3, edited_at = ?4
+                WHERE conversation = ?1 AND id = ?2 AND text != ?3 AND coalesce(edited_at, 0) <= ?4
+                  AND addressee IS NULL
+                  AND NOT EXISTS (SELECT 1 FROM messages WHERE part_of = m.seq AND form = ?5)
+                RETURNING 1
+                """,
+                *(message.conversation, message.id, message.text, edited_at, Form.VOICE),
+            )
+        )
+
+    def answering(self, message: Message) -> dict[int, bool]:
+        """The jobs that it has had, and of each whether it has yet to begin and holds no other message."""
+        rows = self._db.rows(
+            "SELECT j.id, state = 'queued' AND attempts = 0 AND seat IS NULL "
+            "AND NOT EXISTS (SELECT 1 FROM jobs WHERE lead = j.id) "
+            "FROM messages m JOIN jobs j ON j.message = m.seq WHERE m.conversation = ? AND m.id = ?",
+            *(message.conversation, message.id),
+        )
+        return dict(map(tuple, rows))
 
     def written_by(self, job_id: int) -> list[Message]:
         """A job's reply, receipts and briefs."""

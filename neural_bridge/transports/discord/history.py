@@ -47,6 +47,9 @@ class History:
         self._beginning = marks.get("discord.beginning", time_snowflake(datetime.now(UTC)))
         marks.set("discord.beginning", self._beginning)
 
+    def is_before_the_beginning(self, message: discord.Message) -> bool:
+        return message.id < self._beginning
+
     async def take(self, client: Client, message: discord.Message) -> None:
         """Commit a live message of the owner's, after any that were missed before it."""
         if message.id == self._taken:

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import discord
 
+from neural_bridge.core.routing import EDIT_SECONDS
 from neural_bridge.errors import Fixable
 from neural_bridge.model import Attachment, Conversation, Form, Message, Post
 from neural_bridge.transports import quotes
@@ -58,6 +59,27 @@ class Inbound:
         if message.author.id in self._settings.owner_ids and self._serves(getattr(message.guild, "id", None)):
             await self._history.take(client, message)
 
+    async def edited(self, client: Client, message: discord.Message) -> None:
+        # A link's preview or a pin comes as an update too.
+        if not (message.author.id in self._settings.owner_ids and (edited := message.edited_at)):
+            return
+        if self._history.is_before_the_beginning(message) or not self._serves(
+            getattr(message.guild, "id", None)
+        ):
+            return
+        if (edited - message.created_at).total_seconds() < EDIT_SECONDS:
+            # Its first version may still be on its way to the store.
+            await self._history.take(client, message)
+        await self._until_bots_are_known(message)
+        router, conversation = self._core.router, _conversation(client, message)
+        post = self._replied_to(message, conversation)
+        ours = Message.owners(
+            conversation, str(message.id), self._text(message), message.created_at.timestamp()
+        )
+        quoted = list(_quoted(client, message, post))
+        if jobs := router.edit(ours, edited.timestamp(), self._picked(message), quoted):
+            self._acknowledge(client, message, [self._core.store.jobs.get(job).agent for job in jobs], jobs)
+
     async def interacted(self, client: Client, interaction: discord.Interaction) -> None:
         allowed = interaction.user.id in self._settings.owner_ids and self._serves(interaction.guild_id)
         conversation = Conversation(
@@ -75,24 +97,27 @@ class Inbound:
 
     async def _commit(self, client: Client, message: discord.Message) -> None:
         await self._until_bots_are_known(message)
-        router, direct = self._core.router, isinstance(message.channel, discord.DMChannel)
-        conversation = Conversation(NAME, str(message.channel.id), client.bot.agent if direct else "")
+        router, conversation = self._core.router, _conversation(client, message)
         if message.type not in _SPOKEN or self._core.store.conversations.has(conversation, str(message.id)):
             return
         text, post = self._text(message), self._replied_to(message, conversation)
-        picked = [self._agent(message, mention) for mention in _MENTION.finditer(message.content)]
-        agents = router.addressees(text, self._implied(message, post, conversation, text), picked)
+        agents = router.addressees(
+            text, self._implied(message, post, conversation, text), self._picked(message)
+        )
         ours = Message.owners(conversation, str(message.id), text, message.created_at.timestamp(), post)
         attachments = [
             *_attachments(client, message, own=True),
             *(_quoted(client, message, post) if agents else ()),
         ]
         if jobs := router.receive(ours, agents, attachments, gather=bool(message.message_snapshots)):
-            self._acknowledge(client, message, agents, "⏳" if router.must_wait(jobs) else "👀")
+            self._acknowledge(client, message, agents, jobs)
+
+    def _picked(self, message: discord.Message) -> list[str]:
+        return [self._agent(message, mention) for mention in _MENTION.finditer(message.content)]
 
     async def _until_bots_are_known(self, message: discord.Message) -> None:
         """A mention that names nobody we know may be of a bot that is logging in for the first time."""
-        if all(self._agent(message, match) for match in _MENTION.finditer(message.content)):
+        if all(self._picked(message)):
             return
         with suppress(TimeoutError):
             async with asyncio.timeout(30):
@@ -145,12 +170,20 @@ class Inbound:
         in_thread = isinstance(message.channel, discord.Thread | discord.PartialMessageable)
         return last if in_thread and not _MENTION.search(text) else None
 
-    def _acknowledge(self, hearer: Client, message: discord.Message, agents: list[str], emoji: str) -> None:
+    def _acknowledge(
+        self, hearer: Client, message: discord.Message, agents: list[str], jobs: list[int]
+    ) -> None:
+        emoji = "⏳" if self._core.router.must_wait(jobs) else "👀"
         own = (
             self._bots[agent].client if message.guild and agent in self._bots else None for agent in agents
         )
         for client in {client or hearer for client in own} or {hearer}:
             self._background.start(_react(client, message, emoji))
+
+
+def _conversation(client: Client, message: discord.Message) -> Conversation:
+    direct = isinstance(message.channel, discord.DMChannel)
+    return Conversation(NAME, str(message.channel.id), client.bot.agent if direct else "")
 
 
 def _attachments(client: Client, message: discord.Message, *, own: bool) -> Iterator[Attachment]:

@@ -1,18 +1,19 @@
 """A bot's own messages in one Telegram chat."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import telegram
-from telegram.error import BadRequest
+from telegram.error import BadRequest, ChatMigrated
 
-from neural_bridge.errors import Fixable
+from neural_bridge.errors import Fixable, Retryable
 from neural_bridge.store.outbox import Part
 from neural_bridge.transports.pages import LABELS, Page
 from neural_bridge.transports.parts import Gone
 from neural_bridge.transports.split import size
 from neural_bridge.transports.telegram.bot import Bot
+from neural_bridge.transports.telegram.groups import Groups
 from neural_bridge.transports.telegram.render import render
 
 _LIMIT = 4096
@@ -26,15 +27,33 @@ def message_key(bot: str, chat_id: int | str, message_id: int) -> str:
 
 
 class Chat:
-    def __init__(self, channel: str, bot: Bot, first_line: str = "") -> None:
+    def __init__(self, channel: str, bot: Bot, groups: Groups, first_line: str = "") -> None:
         self.name = bot.agent
-        self._id, _, topic = channel.partition("/")
+        chat_id, _, topic = channel.partition("/")
+        self._id = groups.now(int(chat_id))
         self._where: dict[str, Any] = {
-            "chat_id": int(self._id),
+            "chat_id": self._id,
             "message_thread_id": int(topic) if topic else None,
         }
         self._bot = bot
+        self._groups = groups
         self._first_line = first_line
+
+    @contextmanager
+    def _acting(self, what: str) -> Iterator[telegram.Bot]:
+        with self._bot.acting(what) as client:
+            try:
+                yield client
+            except ChatMigrated as moved:
+                self._groups.moved(self._id, moved.new_chat_id)
+                raise Retryable("The group has become a supergroup.") from moved
+
+    def _number(self, message: str) -> int:
+        _, chat_id, number = message.split()
+        if int(chat_id) != self._id:
+            # It stayed in the old group. In the supergroup its number is another message's.
+            raise Gone
+        return int(number)
 
     def render(self, markdown: str, progress: str) -> list[Page]:
         if not (markdown or progress):
@@ -51,7 +70,7 @@ class Chat:
         return pages
 
     async def send(self, page: Page, nonce: str) -> str:
-        with self._bot.acting("post in that chat") as client:
+        with self._acting("post in that chat") as client:
             if page.file is None:
                 sent = await client.send_message(
                     **self._where, **_content(page), disable_notification=page.silent
@@ -69,10 +88,10 @@ class Chat:
         return None
 
     async def edit(self, message: str, page: Page) -> None:
-        with self._bot.acting("post in that chat") as client:
+        with self._acting("post in that chat") as client:
             try:
                 await client.edit_message_text(
-                    chat_id=int(self._id), message_id=_number(message), **_content(page)
+                    chat_id=self._id, message_id=self._number(message), **_content(page)
                 )
             except BadRequest as error:
                 if "to edit not found" in error.message:
@@ -82,16 +101,12 @@ class Chat:
 
     async def delete(self, message: str) -> None:
         # It is gone already, or too old for Telegram to delete.
-        with suppress(Fixable), self._bot.acting("delete a message") as client:
-            await client.delete_message(int(self._id), _number(message))
+        with suppress(Fixable, Gone), self._acting("delete a message") as client:
+            await client.delete_message(self._id, self._number(message))
 
     async def typing(self) -> None:
-        with self._bot.acting("type") as client:
+        with self._acting("type") as client:
             await client.send_chat_action(action=telegram.constants.ChatAction.TYPING, **self._where)
-
-
-def _number(message: str) -> int:
-    return int(message.rpartition(" ")[2])
 
 
 def _content(page: Page) -> dict[str, Any]:

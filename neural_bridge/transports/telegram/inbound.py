@@ -1,6 +1,7 @@
 """Hearing the owner on Telegram. A private chat is with one agent; a group is the Council."""
 
 import asyncio
+import difflib
 import hashlib
 import logging
 import re
@@ -15,6 +16,7 @@ from neural_bridge.transports import quotes
 from neural_bridge.transports.crew import Background, Core, logins_tried
 from neural_bridge.transports.telegram.bot import NAME, Bot
 from neural_bridge.transports.telegram.chat import message_key
+from neural_bridge.transports.telegram.groups import Groups
 
 log = logging.getLogger(__name__)
 
@@ -29,24 +31,37 @@ _File = (
     | telegram.Video
 )
 _USERNAME = re.compile(r"(^/\w+)?@(\w+)")
+_ANONYMOUS = (
+    "⚠️ Telegram does not say who writes as an anonymous admin or as a channel, so the team ignores such "
+    "messages. Write as yourself: turn off Remain Anonymous in your admin rights."
+)
 
 
 class Inbound:
-    def __init__(self, core: Core, bots: Mapping[str, Bot]) -> None:
+    def __init__(self, core: Core, bots: Mapping[str, Bot], groups: Groups) -> None:
         self._core = core
         self._owners = core.settings.telegram.owner_ids
         self._bots = bots
+        self._groups = groups
         self._background = Background()
 
     async def heard(self, bot: Bot, update: telegram.Update) -> None:
         if query := update.callback_query:
             self._background.start(_answer(bot, query.id, self._press(bot, query)))
-        elif (message := update.message) and message.from_user and message.from_user.id in self._owners:
+        elif not (message := update.message or update.edited_message):
+            return
+        elif message.migrate_to_chat_id or message.migrate_from_chat_id:
+            here = message.chat_id
+            self._groups.moved(message.migrate_from_chat_id or here, message.migrate_to_chat_id or here)
+        elif message.sender_chat:
+            if _words(message) or message.effective_attachment:
+                self._explain_silence(bot, message)
+        elif message.from_user and message.from_user.id in self._owners:
             if message.chat.type != message.chat.PRIVATE:
                 # It may name another of the bots, which is known only once that has logged in.
                 await logins_tried(self._bots)
-            self._commit(bot, message)
-        elif message and message.from_user and message.chat.type == message.chat.PRIVATE:
+            (self._commit if update.message else self._edit)(bot, message)
+        elif message.from_user and message.chat.type == message.chat.PRIVATE:
             log.info("Telegram user %s is not in `telegram.owner_ids`, and was ignored", message.from_user.id)
 
     def _press(self, bot: Bot, query: telegram.CallbackQuery) -> str | None:
@@ -59,13 +74,37 @@ class Inbound:
             return str(refusal)
         return None
 
-    def _commit(self, bot: Bot, message: telegram.Message) -> None:
-        router, private = self._core.router, message.chat.type == message.chat.PRIVATE
+    def _explain_silence(self, bot: Bot, message: telegram.Message) -> None:
+        """Once a group. A linked channel's own posts are nobody's attempt to be heard."""
+        if not message.is_automatic_forward:
+            where = self._conversation(bot, message)
+            self._core.router.say_once(where, _ANONYMOUS, f"telegram.anonymous.{message.chat_id}")
+
+    def _conversation(self, bot: Bot, message: telegram.Message) -> Conversation:
+        if message.chat.type == message.chat.PRIVATE:
+            return Conversation(NAME, str(message.chat_id), bot.agent)
         topic = f"/{message.message_thread_id}" if message.is_topic_message else ""
-        conversation = Conversation(NAME, f"{message.chat_id}{topic}", bot.agent if private else "")
+        return Conversation(NAME, f"{self._groups.was(message.chat_id)}{topic}")
+
+    def _text(self, message: telegram.Message) -> str:
         # Only the owner's own words can name an agent or give a command.
         text = "" if _borrowed(message) else _USERNAME.sub(self._typed, _words(message))
-        text = "/help" if text.partition(" ")[0] == "/start" else text
+        return "/help" if text.partition(" ")[0] == "/start" else text
+
+    def _edit(self, bot: Bot, message: telegram.Message) -> None:
+        """A reaction can come as one too, with the same words."""
+        router, conversation, text = self._core.router, self._conversation(bot, message), self._text(message)
+        identity, at = str(message.message_id), message.date.timestamp()
+        if message.chat.type == message.chat.GROUP:
+            # There it is known by its first words, which an edit does not repeat. It does keep their time.
+            sent = self._core.store.conversations.owners_at(conversation, at)
+            identity = next((sent[like] for like in difflib.get_close_matches(text, sent, 1, 0)), "")
+        ours, edited = Message.owners(conversation, identity, text, at), message.edit_date or message.date
+        if jobs := router.edit(ours, edited.timestamp()):
+            self._background.start(_react(bot, message, "😴" if router.must_wait(jobs) else "👀"))
+
+    def _commit(self, bot: Bot, message: telegram.Message) -> None:
+        router, conversation, text = self._core.router, self._conversation(bot, message), self._text(message)
         speaker, post = self._replied_to(bot, message)
         attachments = [*_attachments(bot, message, own=True), *_quoted(bot, message, post)]
         if not (text or attachments):
@@ -73,7 +112,7 @@ class Inbound:
         agents = router.addressees(text, (post and post.agent) or speaker or conversation.bot)
         ours = Message.owners(conversation, _identity(message), text, message.date.timestamp(), post)
         gather = bool(message.media_group_id or _borrowed(message) or len(text) > _FULL_MESSAGE)
-        if jobs := router.receive(ours, agents, attachments, council=not private, gather=gather):
+        if jobs := router.receive(ours, agents, attachments, council=not conversation.bot, gather=gather):
             # Telegram has no hourglass among its reactions.
             emoji = "😴" if router.must_wait(jobs) and not gather else "👀"
             self._background.start(_react(bot, message, emoji))

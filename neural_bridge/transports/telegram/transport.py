@@ -10,6 +10,7 @@ from neural_bridge.transports.crew import Core, Crew
 from neural_bridge.transports.parts import Speaker
 from neural_bridge.transports.telegram.bot import NAME, Bot, send_once
 from neural_bridge.transports.telegram.chat import Chat
+from neural_bridge.transports.telegram.groups import Groups
 from neural_bridge.transports.telegram.inbound import Inbound
 
 # Telegram allows about one message or edit a second in a chat, and twenty a minute in a group.
@@ -25,7 +26,8 @@ class TelegramTransport(Crew[Bot]):
     def __init__(self, core: Core, tokens: Mapping[str, Token]) -> None:
         super().__init__(core)
         bots: dict[str, Bot] = {}
-        inbound = Inbound(core, bots)
+        self._groups = Groups(core.store)
+        inbound = Inbound(core, bots, self._groups)
         bots |= {agent: Bot(agent, token, core.health, inbound.heard) for agent, token in tokens.items()}
         self.bots = bots
 
@@ -54,4 +56,4 @@ class TelegramTransport(Crew[Bot]):
     def _chat(self, post: Post, bot: Bot) -> Chat:
         to_owner = post.conversation == self.to_owner
         channel = str(self._core.settings.telegram.owner_ids[0]) if to_owner else post.conversation.channel
-        return Chat(channel, bot, self.borrowed_name(post, bot))
+        return Chat(channel, bot, self._groups, self.borrowed_name(post, bot))

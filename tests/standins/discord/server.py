@@ -184,6 +184,12 @@ class Discord(Faults):
         self.publish(message)
         return message
 
+    async def edit(self, message, text=None):
+        """A person's edit or, with no text, the update that brings a link's preview."""
+        if text is not None:
+            message.write(text)
+        self.gateway.message_event("MESSAGE_UPDATE", message)
+
     def start_typing(self, channel, author=None):
         self.gateway.typing(channel, self._person(channel, author))
 

@@ -21,11 +21,11 @@ HOST = re.compile(r"(?:[\w.!$,~*'();&+=-]|[^\x00-\x7f]|%[0-9a-fA-F]{2})+")
 
 
 class Refusal(Exception):
-    def __init__(self, status, description, retry_after=None):
+    def __init__(self, status, description, **parameters):
         self.status = status
         self.body = {"ok": False, "error_code": status, "description": description}
-        if retry_after:
-            self.body["parameters"] = {"retry_after": retry_after}
+        if parameters:
+            self.body["parameters"] = parameters
 
 
 def bad(reason):
@@ -33,7 +33,7 @@ def bad(reason):
 
 
 def flood(seconds):
-    return Refusal(429, f"Too Many Requests: retry after {seconds}", seconds)
+    return Refusal(429, f"Too Many Requests: retry after {seconds}", retry_after=seconds)
 
 
 def formatted(text, entities, caption=False):

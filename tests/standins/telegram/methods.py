@@ -18,6 +18,7 @@ NOT_MODIFIED = (
     "message is not modified: specified new message content and reply markup are exactly the same as "
     "a current content and reply markup of the message"
 )
+UPGRADED = "Bad Request: group chat was upgraded to a supergroup chat"
 TOO_OLD = "query is too old and response timeout expired or query ID is invalid"
 REACTIONS = {emoji.replace("\ufe0f", "") for emoji in ReactionEmoji}
 
@@ -226,6 +227,8 @@ class Call:
             return self.telegram.dm(self.bot.name, id)
         if id not in self.telegram.groups:
             raise bad("chat not found")
+        if new := self.telegram.groups[id].became:
+            raise Refusal(400, UPGRADED, migrate_to_chat_id=new.id)
         return self.telegram.groups[id]
 
     def _message(self, verb):

@@ -45,6 +45,9 @@ def message(bot, it, nested=False):
         data[it.file.kind] = attachment(bot, it.file)
     if it.forwarded:
         data["forward_origin"] = {"type": "hidden_user", "date": it.date - 60, "sender_user_name": "stranger"}
+    if it.anonymous:
+        data["from"] = {"id": 1087968824, "is_bot": True, "first_name": "Group"}
+        data["sender_chat"] = data["chat"]
     if it.via_bot:
         data["via_bot"] = {"id": 6_000_000_001, "is_bot": True, "first_name": "wiki", "username": "wiki"}
     if it.topic:

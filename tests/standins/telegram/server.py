@@ -1,6 +1,7 @@
 """The stand-in as a test drives it: an owner, a stranger and any number of bots and groups."""
 
 import re
+import time
 from http import HTTPStatus
 
 from aiohttp import web
@@ -98,6 +99,7 @@ class Telegram(Faults):
         album=None,
         via_bot=False,
         topic=None,
+        anonymous=False,
     ):
         """Post as a person, given by id. `quote` is part of `reply_to`, and `album` a media_group_id."""
         attached = [
@@ -113,13 +115,36 @@ class Telegram(Faults):
 
         message = Message(chat, self._person(chat, author), attached[0] if attached else None, reply_to)
         message.quote, message.forwarded, message.album = quote, forwarded, album
-        message.via_bot, message.topic = via_bot, topic
+        message.via_bot, message.topic, message.anonymous = via_bot, topic, anonymous
         message.write(text, payloads.typed_entities(text))
         chat.messages.append(message)
+        self._publish("message", message)
+        return message
+
+    async def edit(self, message, text=None):
+        """A person's edit or, with no text, the same update as a reaction can bring."""
+        if text is not None:
+            message.write(text, payloads.typed_entities(text))
+        self._publish("edited_message", message, edit_date=int(time.time()))
+
+    def upgrade(self, group, announced=True):
+        """Returns the supergroup that it becomes. A bot that was away for a day hears nothing of it."""
+        new = group.became = self.add_group(group.name, supergroup=True)
+        for chat, news in (
+            (new, {"migrate_from_chat_id": group.id}),
+            (group, {"migrate_to_chat_id": new.id}),
+        ):
+            service = Message(chat, self.users[self.owner_id])
+            service.anonymous = chat is new
+            for bot in self.bots.values() if announced else ():
+                bot.deliver("message", payloads.message(bot, service) | news)
+        return new
+
+    def _publish(self, kind, message, **extra):
+        chat = message.chat
         for bot in [chat.bot] if chat.bot else self.bots.values():
             if chat.bot or not bot.privacy or aimed_at(bot, message):
-                bot.deliver("message", payloads.message(bot, message))
-        return message
+                bot.deliver(kind, payloads.message(bot, message) | extra)
 
     async def press(self, message, button, user=None):
         """Press the button with that label, or a Button saved earlier, like a tap that beat an edit."""

@@ -81,6 +81,7 @@ class Chat:
         self.ids = itertools.count(1)
         self.budgets = {}  # By bot name.
         self.topics = {}  # By id.
+        self.became = None  # The supergroup that has taken its place.
 
     def find(self, bot, id):
         return next((message for message in self.messages if message.id_for(bot) == id), None)
@@ -110,7 +111,7 @@ class Message:
         self.reply_to = reply_to
         self.date = int(time.time())
         self.quote = self.album = self.topic = None
-        self.forwarded = self.via_bot = self.deleted = self.unfurled = self.silent = False
+        self.forwarded = self.via_bot = self.deleted = self.unfurled = self.silent = self.anonymous = False
         self.content = ""
         self.entities = []
         self.versions = []
