@@ -58,6 +58,15 @@ create_venv() {
     "$python" -I -m venv --clear "$venv" || die "Could not create $venv."
 }
 
+# A pin may have no release for this Python or this machine. CI is there to try the pins, so it gets no other.
+install_packages() {
+    local pip=("$venv/bin/python" -m pip install --quiet --disable-pip-version-check -e "$1")
+    "${pip[@]}" -c constraints.txt && return
+    [[ -z ${CI-} ]] || return
+    say "The versions in constraints.txt did not install. Trying the newest that suit this machine ..."
+    "${pip[@]}"
+}
+
 # The lock belongs to descriptor 9, so it lasts until this subshell ends, however it ends.
 install_environment() (
     kind=$1
@@ -72,11 +81,10 @@ install_environment() (
     target='.[voice]'
     [[ $kind == dev ]] && target='.[dev,voice]'
     wanted=$(fingerprint "$kind")
-    say "Installing Neural Bridge into $venv (pip install -c constraints.txt -e '$target') ..."
+    say "Installing Neural Bridge into $venv. This takes a minute or two, once."
     is_intact || create_venv "$python"
     rm -f "$stamp"
-    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -c constraints.txt -e "$target" ||
-        die "The install failed. Fix what pip reports above, then run this again."
+    install_packages "$target" || die "The install failed. Fix what pip reports above, then run this again."
     printf '%s\n' "$wanted" >"$stamp"
 )
 
