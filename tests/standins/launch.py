@@ -3,6 +3,7 @@
 import json
 import os
 import pkgutil
+import signal
 import sys
 from pathlib import Path
 
@@ -25,5 +26,11 @@ for name, value in json.loads(os.environ.get("STANDIN_CONSTANTS", "{}")).items()
     target = pkgutil.resolve_name(f"neural_bridge.{owner}")
     getattr(target, attribute)
     setattr(target, attribute, value)
+
+if name := os.environ.get("STANDIN_KILL_AFTER"):
+    # kill -9 as that function first returns, for a moment that no stand-in can hold.
+    owner, _, attribute = name.rpartition(".")
+    function = getattr(target := pkgutil.resolve_name(f"neural_bridge.{owner}"), attribute)
+    setattr(target, attribute, lambda *a, **k: (function(*a, **k), os.kill(os.getpid(), signal.SIGKILL)))
 
 pkgutil.resolve_name("neural_bridge.cli:main")()
