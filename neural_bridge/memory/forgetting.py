@@ -110,14 +110,18 @@ class Forgetting:
             # A turn may have begun meanwhile.
             await self._erase_transcripts(words)
 
+    async def finish(self) -> None:
+        """For a crash after the store lost the words. Its write-ahead log may still hold them."""
+        await asyncio.to_thread(scrubbing.scrub, self._home.database, lambda _: [])
+
     async def _erase_transcripts(self, words: Words) -> None:
         self._store.transcripts.drop(await self._engine.erase(lambda text: bool(words.lines_in(text))))
 
-    def _files(self) -> Iterator[Path]:
+    def _files(self, name: str = "*.md") -> Iterator[Path]:
         home = self._home
-        yield from sorted(home.daily_logs.glob("*/*.md"))
-        yield from sorted(home.knowledge.rglob("*.md"))
-        yield from sorted(home.reports.rglob("*.md"))
+        yield from sorted(home.daily_logs.glob(f"*/{name}"))
+        yield from sorted(home.knowledge.rglob(name))
+        yield from sorted(home.reports.rglob(name))
 
     def _matches_in(self, path: Path, words: Words) -> Iterator[Match]:
         home, text = self._home, _read(path)
@@ -145,13 +149,18 @@ class Forgetting:
 
     def _cut_from_files(self, words: Words) -> None:
         home = self._home
+        # What a kill left of a file's replacement.
+        for path in self._files(".*.md.[0-9]*"):
+            if words.lines_in(_read(path)):
+                path.unlink()
         for path in [*self._files(), *home.run.glob("*.prompt"), *home.run.glob("chat-history")]:
             if not path.exists():
                 continue
             if self._is_about(path, text := _read(path), words):
-                path.unlink()
+                # The page goes last, since after a crash only it leads to its history.
                 if path.parent == home.concepts and (home.history / path.stem).is_dir():
                     shutil.rmtree(home.history / path.stem)
+                path.unlink()
             elif doomed := set(_doomed(text, words)):
                 kept = "\n".join(line for line in text.split("\n") if line not in doomed)
                 replace_text(path, daily_log.tidied(kept) if path.is_relative_to(home.daily_logs) else kept)

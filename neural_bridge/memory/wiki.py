@@ -102,8 +102,10 @@ class Wiki:
         """Safe to repeat."""
         path = self._home.concepts / f"{filing.slug}.md"
         old = path.read_text("utf-8", "surrogateescape") if path.exists() else ""
-        if old and text_of(path) != filing.article:
-            replace_text(_unused(self._home.history / filing.slug, f"{at:%Y-%m-%d-%H%M%S}"), old)
+        history = self._home.history / filing.slug
+        kept = (each.read_text("utf-8", "surrogateescape") for each in history.glob("*.md"))
+        if old and text_of(path) != filing.article and old not in kept:
+            replace_text(_unused(history, f"{at:%Y-%m-%d-%H%M%S}"), old)
         replace_text(path, filing.page(at, old))
         self.list_concepts()
 
@@ -113,6 +115,14 @@ class Wiki:
         name = filing.slug if SLUG.fullmatch(filing.slug) else "unnamed"
         if not any(text_of(path) == filing.article for path in folder.glob(f"{name}*.md")):
             replace_text(_unused(folder, name), filing.page(at))
+
+    def has_refused(self, slug: str, article: str, sources: Sequence[str]) -> bool:
+        """Whether this very article, from these sources, is set aside."""
+        return any(
+            text_of(path) == article
+            and _front_matter(path.read_text("utf-8", "replace")).get("sources") == [*dict.fromkeys(sources)]
+            for path in self._home.quarantine.rglob(f"{slug}*.md")
+        )
 
     def list_concepts(self) -> None:
         """Put the newest in the index, as many as keep it short. Recall finds the rest."""

@@ -33,7 +33,9 @@ _ENDINGS = {
         "UPDATE cards SET state = 'rejected' WHERE state = 'waiting' "
         "AND job = (SELECT job FROM actions WHERE rowid = ?)",
         "UPDATE actions SET ok = 0, receipt = 'Withdrawn, since it held something to forget.' "
-        "WHERE rowid = ? AND ok IS NULL",
+        # Not the forgetting that is under way, or after a crash this would be its receipt.
+        "WHERE rowid = ? AND ok IS NULL "
+        "AND (started_at IS NULL OR json_extract(request, '$.action') != 'forget')",
     ),
     # So that the chat shows it without those lines, and without its buttons if it is withdrawn.
     "cards": ("UPDATE outbox SET delivered = 0 WHERE card = ?",),
