@@ -17,6 +17,7 @@ from neural_bridge.memory.standing import MAX_CHARACTERS, content
 from neural_bridge.memory.wiki import Filing, Ruling, Verdict, Wiki
 from neural_bridge.model import Audience, Labels, Origin, Receipt
 from neural_bridge.store.proposals import Proposal
+from neural_bridge.store.scrubbing import FORGOTTEN
 
 _RECENT_ENTRIES = 500
 _CARD_PATIENCE = 10
@@ -126,6 +127,16 @@ class Forget(Request):
         return {"words": self.words, "lines": self.shown}
 
     async def run(self, context: Context) -> Receipt:
+        # The words go from this request too, and last of all.
+        if context.action.started_at and self.words == FORGOTTEN:
+            await context.memory.forgetting.finish()
+        else:
+            await self._forget(context)
+        untouched = ["your own folders", "files in the workspace", "messages already in a chat app"]
+        untouched += ["Honcho"] * bool(context.settings.honcho.url)
+        return Receipt(True, f"Forgotten. Not touched: {', '.join(untouched)}.")
+
+    async def _forget(self, context: Context) -> None:
         forgetting, outbox = context.memory.forgetting, context.store.outbox
         if any(match.line.strip() not in self.shown for match in await forgetting.matches(self.words)):
             raise Fixable("More lines hold those words now than the card showed. Ask again to see them.")
@@ -135,6 +146,3 @@ class Forget(Request):
                 while any(post.card and post.card.id == context.action.card for post in outbox.waiting()):
                     await asyncio.sleep(0.05)
         await forgetting.forget(self.words)
-        untouched = ["your own folders", "files in the workspace", "messages already in a chat app"]
-        untouched += ["Honcho"] * bool(context.settings.honcho.url)
-        return Receipt(True, f"Forgotten. Not touched: {', '.join(untouched)}.")

@@ -95,6 +95,10 @@ class Gate:
         if not ruling and article == earlier:
             self._store.proposals.remove(number)
             return "known already"
+        # Or a crash just after a refusal would give the article a second try at the judge.
+        if not ruling and self._wiki.has_refused(slug, article, [link for _, link in proposal.evidence]):
+            self._store.proposals.remove(number)
+            return "refused already"
         ruling = ruling or await checks.by_judge(self._asker, slug, article, evidence, earlier)
         filing = Filing(slug, article, proposal.labels, proposal.evidence, _plain(ruling))
         if ruling.verdict is Verdict.PROMOTE and proposal.labels != CLEAN:
