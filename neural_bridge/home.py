@@ -136,6 +136,11 @@ class Home:
         return self.knowledge / "owner.md"
 
     @property
+    def private(self) -> Path:
+        """Notes and a voice profile that drew on private text. Neither file tools nor recall reach it."""
+        return self.root / "private"
+
+    @property
     def daily_logs(self) -> Path:
         return self.root / "daily-logs"
 

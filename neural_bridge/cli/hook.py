@@ -98,7 +98,9 @@ def _is_memory(home: Home, path: Path) -> bool:
 @cache
 def _guarded(home: Home) -> list[Path]:
     """With the spool, since whoever writes there speaks as the owner."""
-    return [folded(folder.resolve()) for folder in (home.knowledge, home.daily_logs, home.spool)]
+    return [
+        folded(folder.resolve()) for folder in (home.knowledge, home.daily_logs, home.private, home.spool)
+    ]
 
 
 def _decision(decision: str, cure: str) -> _Json:

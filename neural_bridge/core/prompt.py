@@ -15,7 +15,7 @@ from neural_bridge.core import council
 from neural_bridge.home import Home
 from neural_bridge.memory.recall import Recalled
 from neural_bridge.memory.standing import standing
-from neural_bridge.model import CLEAN, DAEMON, OWNER, Agent, Job, Labels, Media, Message
+from neural_bridge.model import CLEAN, DAEMON, OWNER, Agent, Conversation, Job, Labels, Media, Message
 from neural_bridge.store import Store
 from neural_bridge.store.transcripts import Transcript
 
@@ -82,7 +82,7 @@ class Prompts:
         self._settings = settings
         self._home = home
 
-    def system(self, agent: Agent) -> str:
+    def system(self, agent: Agent, where: Conversation) -> str:
         settings = self._settings
         colleagues = (
             f"- {other.id}: {other.description}" for other in self._roster.agents() if other != agent
@@ -103,7 +103,7 @@ class Prompts:
             repos=repos if "github" in agent.lookups or actions.any_in_repo(agent.actions) else "",
             budget=settings.turn_budget,
             colleagues="\n".join(colleagues),
-            standing=standing(self._home, agent.id),
+            standing=standing(self._home, agent.id, where.labels),
         ).rstrip()
 
     def repair(self, problem: str) -> str:
@@ -120,6 +120,8 @@ class Prompts:
         answered = {request.job for request in requests if request.author == OWNER and request.job}
         quoted = [message for job_id in sorted(answered) for message in self._said.written_by(job_id)]
         labels = job.labels if fresh else job.labels | transcript.labels
+        # The system prompt of a direct message holds private notes.
+        labels |= job.conversation.labels
         for message in (*requests, *quoted, *attached):
             labels |= message.labels
 

@@ -60,7 +60,7 @@ class Turns:
         with suppress(Fixable):
             agent, transcript = self._roster.get(agent_id), self._store.transcripts.of(conversation, agent_id)
             checkpoint = transcript.checkpoint if _is_usable(transcript) else None
-            prompt = Prompt(conversation, agent, self._prompts.system(agent), "", checkpoint)
+            prompt = Prompt(conversation, agent, self._prompts.system(agent, conversation), "", checkpoint)
             async with self._servers.serving(prompt) as equipped:
                 await self._engine.prepare(equipped)
 
@@ -91,7 +91,7 @@ class Turns:
         watch = Watch(job, transcript, draft, self._store, self._files, self._settings)
         watch.saw(news.labels, new=news.exposes)
         watch.hushed = bool(job.form)
-        system = self._prompts.system(agent)
+        system = self._prompts.system(agent, job.conversation)
         prompt = Prompt(
             job.conversation, agent, system, news.text, transcript.checkpoint, news.media, job.form
         )

@@ -128,7 +128,7 @@ class Guard:
     def _barred(self, use: ToolUse, path: Path) -> bool:
         home, name = self._home, folded(path)
         # Each of these may be a link to somewhere that a folder grants.
-        barred = [home.quarantine, home.config, home.database, home.logs, home.root / "daily-logs"]
+        barred = [home.quarantine, home.config, home.database, home.logs, home.daily_logs, home.private]
         if use.writes:
             if name.name in _INSTRUCTIONS or ".claude" in name.parts:
                 return True

@@ -120,8 +120,8 @@ class Forgetting:
     def _files(self, name: str = "*.md") -> Iterator[Path]:
         home = self._home
         yield from sorted(home.daily_logs.glob(f"*/{name}"))
-        yield from sorted(home.knowledge.rglob(name))
-        yield from sorted(home.reports.rglob(name))
+        for folder in (home.knowledge, home.private, home.reports):
+            yield from sorted(folder.rglob(name))
 
     def _matches_in(self, path: Path, words: Words) -> Iterator[Match]:
         home, text = self._home, _read(path)
@@ -133,7 +133,7 @@ class Forgetting:
                 yield from (Match(line, where, entry.labels) for line in words.lines_in(entry.text))
             return
         closed = path.is_relative_to(home.quarantine) or path.is_relative_to(home.reports)
-        labels = OUTSIDE | PRIVATE if closed else CLEAN
+        labels = OUTSIDE | PRIVATE if closed else PRIVATE if path.is_relative_to(home.private) else CLEAN
         if self._is_about(path, text, words):
             yield Match(f"The whole page {path.stem}", where, labels)
         else:

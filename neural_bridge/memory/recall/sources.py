@@ -115,7 +115,7 @@ class Rules:
         """Never searched as the owner's folders, wherever they may have been linked to."""
         home = self.home
         inner = (home.knowledge, home.daily_logs, home.workspace, home.agents, home.reports, home.logs)
-        return [folder.resolve() for folder in inner]
+        return [folder.resolve() for folder in (*inner, home.private)]
 
     @cached_property
     def _outer_folders(self) -> list[Path]:
