@@ -1,5 +1,6 @@
 """A week with the team, on one Discord token and on Telegram. Run it with -s to read it."""
 
+import json
 import time
 
 import pytest
@@ -8,8 +9,8 @@ from tests.memory import promote, recalled, write_up
 from tests.samples import pdf
 from tests.setups import OneToken, Telegram
 from tests.speech import voice_note
-from tests.standins.model import actions, fill, usage_limit
-from tests.world import said, until
+from tests.standins.model import actions, fill, usage_limit, use
+from tests.world import EVERY_SECOND, said, until
 
 DECISION = "the newsletter is called Field Notes and goes out on Thursdays"
 ISSUE = {"title": "Add a sign-up form", "body": "On the front page, with one field.", "labels": ["P2"]}
@@ -164,3 +165,50 @@ async def test_a_week(world, gh, whisper, setup):
 
     assert week.taps == 4 and not any(sign in week.shown() for sign in ("⚠️", "❌"))
     assert world.sql("SELECT count(*) FROM jobs WHERE outcome IS NOT 'succeeded' AND lead IS NULL") == [(0,)]
+
+
+async def test_a_week_in_direct_messages_alone(world):
+    model, habit = world.model, "I never eat meat"
+    world.configure(memory={"voice_profile": True})
+    world.constants["workflows.chores.TIMES"] = {"compile": EVERY_SECOND}
+    week = Week(world, chat := Telegram(world))
+    await chat.start()
+    model.script("voice", fill(traits=[{"trait": "Blunt", "quotes": [habit]}]))
+
+    for day in range(6):
+        news = f"The shed has {day} walls now"
+        concept = {"slug": "the-shed", "summary": "The shed", "quotes": [news]}
+        model.script("flush", fill(concepts=[concept], notes=[{"text": "No meat.", "quote": habit}]))
+        await chat.tell(f"{news}. {habit if day == 0 else ''}")
+        await chat.tell("/flush")
+        if day == 0:
+            await until(lambda: world.sql("SELECT 1 FROM cards"))
+            await chat.tell("/inbox")
+            await week.approve()
+        await week.night()
+    for command in ("/voice-profile", "/new", "book somewhere for dinner"):
+        await chat.tell(command)
+
+    sunday = model.asked("luna")[-1]
+    assert "No meat." in sunday.system and not recalled(sunday), "no word of the request leads to it"
+    assert world.sql("SELECT count(*) FROM cards") == [(1,)], "the shed's five days wait together"
+    world.sql("UPDATE marks SET value = value - 7 * 86400 WHERE key = 'gate.private'")
+    await until(lambda: world.sql("SELECT count(*) FROM cards") == [(2,)])
+    assert len(model.asked("write")[-1].given["quotes"]) == 5
+
+    look = use("mcp__team__voice_profile")
+    model.script("echo", look, "Sounds like you.", look, "There is none.")
+    await chat.tell("@echo is this me?")
+    assert "Blunt" in model.requests[-1].prompt
+    model.script("luna", use("Read", file_path=str(world.home / "private/agents/luna/notes.md")), "Refused.")
+    before, group = len(model.requests), world.telegram.add_group("Family")
+    model.script("loid", "PASS")
+    await world.tell(group, "@echo is this me? Am I blunt about meat?")
+    await world.tell(group, "@luna what do you know about meat?")
+    told = json.dumps([each.body for each in model.requests[before:]])
+    assert "You may not read" in told and "There is no voice profile" in told
+    assert not any(secret in told for secret in ("No meat.", habit, "Blunt"))
+
+    await chat.tell("/forget meat")
+    await week.approve()
+    assert world.files_holding("No meat.") == world.files_holding(habit) == []

@@ -20,7 +20,7 @@ from neural_bridge.memory.recall import Recall, worth_recalling
 from neural_bridge.memory.recall.lines import PROPOSALS
 from neural_bridge.memory.standing import notes_path
 from neural_bridge.memory.wiki import Wiki
-from neural_bridge.model import CLEAN, OWNER, Labels, Message
+from neural_bridge.model import OWNER, Labels, Message
 from neural_bridge.schema import Schema
 from neural_bridge.store import Store
 from neural_bridge.store.entries import Captured
@@ -108,11 +108,9 @@ class Flush:
         last, store = entries[-1], self._store
         if _is_small_talk(entries):
             return store.entries.flushed(entries)
-        path, chats = (
-            notes_path(self._home, last.agent),
-            list(dict.fromkeys(each.conversation for each in entries)),
-        )
-        keeps_notes = last.labels == CLEAN and last.agent in self._roster.ids()
+        path = notes_path(self._home, last.agent, last.labels)
+        chats = list(dict.fromkeys(each.conversation for each in entries))
+        keeps_notes = not last.labels.outside and last.agent in self._roster.ids()
         said = "\n".join(entry.text for entry in entries)
         extract = await self._asker.ask(
             "flush",

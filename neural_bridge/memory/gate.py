@@ -23,6 +23,9 @@ from neural_bridge.store import Store
 from neural_bridge.store.proposals import Proposal
 
 LONGEST_ARTICLE = 6_000
+_PRIVATE_ASKED = "gate.private"
+# Under a week, so that it is over by the seventh night's run.
+_GATHER_SECONDS = 6.5 * 86_400
 _OUTCOMES = {Verdict.PROMOTE: "promoted", Verdict.QUARANTINE: "quarantined", Verdict.REJECT: "rejected"}
 
 
@@ -45,10 +48,20 @@ class Gate:
         self._wiki = Wiki(home)
         self._listed = 0
 
-    async def run(self, ask_owner: Callable[[Filing, str], object]) -> Counter[str]:
+    def waiting(self, *, due_only: bool) -> dict[int, Proposal]:
+        """Each private concept costs a tap, so a flush's gather for a week, into one for each subject."""
+        pending = self._store.proposals.pending()
+        if due_only and time.time() - self._store.marks.get(_PRIVATE_ASKED, 0.0) < _GATHER_SECONDS:
+            return {
+                number: each for number, each in pending.items() if each.article or not each.labels.private
+            }
+        return pending
+
+    async def run(self, ask_owner: Callable[[Filing, str], object], *, due_only: bool) -> Counter[str]:
         """How many came to each end. One whose model call fails stays pending, and this raises at the end."""
         outcomes, failure = Counter[str](), None
-        for number in self._store.proposals.pending():
+        waiting = self.waiting(due_only=due_only)
+        for number in waiting:
             async with self._writing:
                 if not (proposal := self._store.proposals.pending().get(number)):
                     continue
@@ -59,6 +72,8 @@ class Gate:
                     failure = error
         if failure:
             raise Fixable(f"{failure} Concepts still pending: {len(self._store.proposals.pending())}.")
+        if any(each.labels.private and not each.article for each in waiting.values()):
+            self._store.marks.set(_PRIVATE_ASKED, time.time())
         return outcomes
 
     async def follow_hand_edits(self) -> None:

@@ -25,7 +25,7 @@ def chores(services: Services) -> list[Chore]:
     needed = {
         "flush": lambda: memory.flush.waiting(quiet_only=True) or memory.capture.is_behind(),
         "honcho": lambda: honcho.is_behind(settings.honcho, store),
-        "compile": store.proposals.pending,
+        "compile": lambda: memory.gate.waiting(due_only=True),
         "voice-profile": lambda: settings.memory.voice_profile and voice.is_behind(store),
         "prune": lambda: pruning.is_due(services),
         "digest": lambda: store.cards.for_digest() or settings.honcho.url,

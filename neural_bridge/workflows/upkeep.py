@@ -37,10 +37,9 @@ async def compile_concepts(flow: Flow) -> None:
     def ask_owner(filing: Filing, earlier: str) -> None:
         labels, slug = filing.labels, filing.slug
         why = " and ".join(["outside text"] * labels.outside + ["private material"] * labels.private)
-        verb = "Revise" if earlier else "Add"
-        question = (
-            f"{verb} {literal(slug)} in the wiki, which every agent trusts and may quote? It drew on {why}."
-        )
+        change = f"Revise {literal(slug)} in" if earlier else f"Add {literal(slug)} to"
+        question = f"{change} the wiki, which every agent trusts and may quote anywhere? It drew on {why}."
+        question += " Agents remember it in direct messages either way." * (not labels.outside)
         request = FileConcept(
             action="file_concept",
             slug=slug,
@@ -52,7 +51,7 @@ async def compile_concepts(flow: Flow) -> None:
         )
         approvals.offer(flow.store, TO_OWNER, question, [request], labels, in_digest=True)
 
-    outcomes = await flow.services.memory.gate.run(ask_owner)
+    outcomes = await flow.services.memory.gate.run(ask_owner, due_only=flow.job.unasked)
     counts = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
     _report(flow, f"Concepts: {counts}." if counts else "No concepts wait for the gate.")
 
