@@ -52,6 +52,9 @@ app.command()(trust.audit)
 app.command()(team.login)
 app.command()(data.backup)
 app.command()(data.restore)
+for _command in app.registered_commands:
+    # Or the list would cut each at the edge of the line.
+    _command.short_help = (_command.callback.__doc__ or "").partition(". ")[0].rstrip(".") + "."
 app.add_typer(telemetry.app, name="telemetry")
 app.add_typer(mesh.app, name="mesh")
 app.add_typer(service.app, name="service")
