@@ -9,7 +9,7 @@ from typing import Any
 
 from neural_bridge.clock import day_and_time, in_words
 from neural_bridge.config import Owner
-from neural_bridge.core.commands import Command, Scene
+from neural_bridge.core.commands import Scene
 from neural_bridge.core.scheduler import BELL, LATE
 from neural_bridge.markdown import literal
 from neural_bridge.model import CLEAN, Post, PostKind
@@ -38,7 +38,7 @@ def snooze(post: Post, minutes: int, store: Store, owner: Owner) -> str:
     return f"💤 {literal(text, 80)} will come again on {until}."
 
 
-def _snooze(scene: Scene) -> None:
+def snooze_last(scene: Scene) -> None:
     if not (length := _LENGTH.fullmatch(scene.message.text or "10")):
         scene.say("Say how long, such as `/snooze 30`, `/snooze 2h` or `/snooze 1d`.")
     elif post := scene.store.outbox.last_reminder(scene.conversation):
@@ -70,7 +70,7 @@ def lookup(store: Store, owner: Owner) -> Lookup:
     )
 
 
-def _schedules(scene: Scene) -> None:
+def list_or_cancel(scene: Scene) -> None:
     every, alone = scene.store.schedules.all(), scene.settings.owner_alone_reads(scene.conversation)
     shown = {
         number: each for number, each in every.items() if alone or each.conversation == scene.conversation
@@ -90,9 +90,3 @@ def _schedules(scene: Scene) -> None:
     if len(shown) < len(every):
         lines.append("To see those from other conversations, ask in a direct message.")
     scene.say("\n".join(lines))
-
-
-COMMANDS = {
-    "schedules": Command("list reminders and tasks, or `cancel NUMBER`", _schedules, "cancel", optional=True),
-    "snooze": Command("hear the last reminder again later", _snooze, "minutes", optional=True),
-}
