@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from neural_bridge import agenda
 from neural_bridge.actions import ACTIONS, journal
 from neural_bridge.actions.base import Services
+from neural_bridge.agents import LOOKUPS
 from neural_bridge.app.hub import Hub
 from neural_bridge.children import Children
 from neural_bridge.core import errands, schedules, stubs
@@ -75,6 +76,8 @@ async def work(
     lookups.append(remembering.lookup())
     services = Services(hub.home, settings, roster, store, children, github, memory, Mesh(hub.home))
     lookups.append(errands.lookup(services))
+    # Charters are checked against the names alone, by commands that have no time to import all these.
+    assert {each.name for each in lookups if not each.everyones} == set(LOOKUPS), "list it in both places"
     chats = {transport.name: transport for transport in (TerminalTransport(store), *transports)}
     delivery = Delivery(store, [*chats.values(), MeshTransport(store, hub.bell.ring)])
     flows = Flows(WORKFLOWS, services, delivery.transports, hub.health, hub.bell.ring)

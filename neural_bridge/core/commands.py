@@ -68,7 +68,7 @@ def _wait_for_more(scene: Scene, name: str) -> None:
     scene.store.conversations.wait_for(scene.conversation, name, scene.message.at + _WAIT_SECONDS)
 
 
-def _council(scene: Scene) -> list[int] | None:
+def convene(scene: Scene) -> list[int] | None:
     seated = council.advisors(scene.settings.council.advisors, scene.roster)
     if scene.message.text and seated:
         return council.convene(scene.message, seated, (), scene.roster, scene.store)
@@ -79,15 +79,15 @@ def _council(scene: Scene) -> list[int] | None:
     return None
 
 
-def _status(scene: Scene) -> None:
+def status(scene: Scene) -> None:
     scene.say(describe(scene.status.now()))
 
 
-def _usage(scene: Scene) -> None:
+def usage(scene: Scene) -> None:
     scene.say(describe_usage(scene.status.usage()))
 
 
-def _stop(scene: Scene) -> None:
+def stop(scene: Scene) -> None:
     scene.say("Stopped." if _end_work(scene) else "Nothing is running here.")
 
 
@@ -99,13 +99,13 @@ def _end_work(scene: Scene) -> bool:
     return bool(jobs or awaited)
 
 
-def _new(scene: Scene) -> None:
+def new(scene: Scene) -> None:
     _end_work(scene)
     scene.store.conversations.start_afresh(scene.conversation)
     scene.say("Starting afresh. Agents keep only what the team remembers.")
 
 
-def _inbox(scene: Scene) -> None:
+def inbox(scene: Scene) -> None:
     waiting = scene.store.cards.having(CardState.WAITING)
     alone = scene.settings.owner_alone_reads(scene.conversation)
     shown = [card for card in waiting if alone or card.conversation == scene.conversation]
@@ -119,28 +119,16 @@ def _inbox(scene: Scene) -> None:
         scene.store.outbox.add_card(card, scene.conversation, heading(card))
 
 
-def _agents(scene: Scene) -> None:
+def agents(scene: Scene) -> None:
     listed = [f"- **{agent.id}**: {literal(agent.description)}" for agent in scene.roster.agents()]
     scene.say("\n".join(listed + [f"\n⚠️ {problem}" for problem in scene.roster.problems()]))
 
 
-def _help(scene: Scene) -> None:
+def show_help(scene: Scene) -> None:
     listed = (
         f"- `/{name}`: {command.summary}" for name, command in scene.commands.items() if command.summary
     )
     scene.say("\n".join(["Address an agent with `@id`.\n", *listed]))
-
-
-COMMANDS = {
-    "agents": Command("who is on the team", _agents),
-    council.NAME: Command("ask the advisors, one after another", _council, takes="question"),
-    "inbox": Command("the cards that wait for your tap", _inbox),
-    "new": Command("start this conversation afresh", _new),
-    "status": Command("connections, and the work in hand", _status),
-    "usage": Command("turns and tokens by day and agent", _usage),
-    "stop": Command("end the work that is running or waiting here", _stop),
-    "help": Command("this list", _help),
-}
 
 
 def command_in(text: str, commands: Mapping[str, Command]) -> tuple[Command | None, str]:
