@@ -40,10 +40,7 @@ async def test_a_recruit_can_be_mentioned_at_once_and_replaces_nobody(world):
 
     card, rival = world.cards()
     assert "agents never get a shell" in world.model.requests[1].prompt and not charter.exists()
-    assert (
-        "- tools: Read, Write\n- lookups: github\n- actions: handoff\n- MCP servers: none\n- folders: none"
-        in card.content
-    )
+    assert "- tools: Read, Write\n- lookups: github\n- actions: handoff\n- nothing else" in card.content
 
     await world.tap(card)
     await until(lambda: world.sql("SELECT 1 FROM marks WHERE key LIKE 'discord.role%' AND value = 'chef'"))

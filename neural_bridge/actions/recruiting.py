@@ -65,8 +65,10 @@ class CreateAgent(Request):
             "MCP servers": agent.mcp_servers,
             "folders": [str(folder.path) for folder in agent.folders],
         }
-        lines = (f"- {kind}: {', '.join(names) or 'none'}" for kind, names in granted.items())
-        return self.model_copy(update={"grants": "\n".join(lines)})
+        lines = [f"- {kind}: {', '.join(names)}" for kind, names in granted.items() if names]
+        return self.model_copy(
+            update={"grants": "\n".join([*lines, "- nothing else"] if lines else ["none"])}
+        )
 
     def particulars(self) -> dict[str, Any]:
         return {"grants": self.grants, "charter": self.charter.strip()}

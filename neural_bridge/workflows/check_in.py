@@ -41,7 +41,7 @@ async def _check_in(flow: Flow) -> None:
         flow.text.lower() if flow.text.lower() in ("morning", "evening") else "evening" if late else "morning"
     )
     facts = [await _agenda(flow, days=1 if kind == "morning" else 2), await _open_threads(flow)]
-    asked = brief("check-in", kind=kind, facts="\n\n".join(fact.text for fact in facts))
+    asked = brief("check-in", kind=kind, facts="\n\n".join(fact.text for fact in facts).strip())
     filled = await flow.turn("check-in", agent, asked, _CheckIn, facts[0].labels | facts[1].labels)
     if message := filled.form.message.strip():
         flow.say("check-in", message, filled)
@@ -51,6 +51,9 @@ async def _check_in(flow: Flow) -> None:
 
 
 async def _agenda(flow: Flow, days: int) -> Reading:
+    # Or the agent would ask for a calendar twice a day.
+    if not flow.services.settings.calendar:
+        return Reading("", CLEAN)
     if not flow.owner_alone_reads:
         return Reading("The agenda is private, so it is not shown here.", CLEAN)
     try:
