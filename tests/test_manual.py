@@ -1,6 +1,8 @@
 """The manual, checked against the code."""
 
+import ast
 import json
+import pkgutil
 import re
 import shlex
 import tomllib
@@ -10,7 +12,8 @@ import typer.main
 import yaml
 from pydantic import BaseModel
 
-from neural_bridge import actions
+from neural_bridge import actions, telemetry, tokens
+from neural_bridge.actions.pulls import OpenPullRequest
 from neural_bridge.agents import LOOKUPS, Roster
 from neural_bridge.cli import app
 from neural_bridge.config import Config, Settings
@@ -102,6 +105,82 @@ def test_the_config_reference_has_every_key_with_its_default():
     for key, default in expected.items():
         if isinstance(default, bool | int | float | str) and default != "":
             assert json.dumps(default).strip('"').removesuffix(".0") in rows[key], key
+
+
+def table(text, title):
+    """The cells of each row, in the section with that title."""
+    section = text.partition(f"\n## {title}\n")[2].partition("\n## ")[0]
+    return [row.split(" | ") for row in re.findall(r"^\| (.*) \|$", section, re.MULTILINE)[1:]]
+
+
+LIMITS = {
+    "A message": "core.routing.MAX_MESSAGE",
+    "Unfinished jobs": "core.routing.MAX_OPEN_JOBS",
+    "Reminders and scheduled tasks": "actions.schedule.MAX_SCHEDULES",
+    "Actions in a reply": "actions.MAX_ACTIONS",
+    "What an agent is shown of the channel in one turn": "core.prompt._UNSEEN_CHARACTERS",
+    "A fresh transcript's summary": "core.prompt._SUMMARY_CHARACTERS",
+    "A transcript": "core.turn.MAX_TRANSCRIPT_TOKENS",
+    "An issue's or a comment's body": "github.writing.MAX_BODY",
+    "A charter or `config.yaml`": "schema.MAX_FILE_BYTES",
+    "A file in": "documents.limits.MAX_BYTES documents.limits.MAX_SECONDS",
+    "Its text": "documents.limits.MAX_CHARACTERS",
+    "A PDF": "documents.limits.MAX_PAGES",
+    "An image": "documents.limits.MAX_PIXELS",
+    "An Office file, unpacked": "documents.limits.MAX_UNPACKED_BYTES",
+    "Audio": "speech.audio._MAX_MINUTES",
+    "A file out": "actions.attach.MAX_BYTES",
+    "A file in a pull request": "github.trees._MAX_BYTES",
+    "A calendar": "agenda.MAX_BYTES",
+    "An MCP tool's result": "servers.server._MAX_CHARACTERS",
+    "An agent's notes, the owner card and the wiki's index, in a prompt": "memory.standing.MAX_CHARACTERS",
+    "A line of an agent's notes": "memory.notes.LONGEST_LINE",
+    "A concept's article": "memory.gate.LONGEST_ARTICLE",
+    "A note in your folders": "memory.recall.sources.LARGEST_PAGE",
+    "A mesh message": "mesh.wire.MAX_BYTES",
+    "A capability's parameters": "mesh.executors.MAX_PARAMETER_BYTES",
+    "Held tool calls on one card": "core.watch._MAX_HELD",
+    "Kept `claude` processes": "engine.pool._MAX_KEPT",
+}
+UNITS = {"MB": 10**6, "megapixels": 10**6, "MiB": 2**20}
+
+
+def test_each_limit_is_the_one_in_the_code():
+    stated = {
+        what: [
+            int(n.replace(",", "")) * UNITS.get(unit, 1)
+            for n, unit in re.findall(r"(\d[\d,]*) ?(\w*)", limit)
+        ]
+        for what, limit, _ in table(page("operations"), "Limits")
+    }
+    real = {
+        what: [pkgutil.resolve_name(f"neural_bridge.{name}") for name in names.split()]
+        for what, names in LIMITS.items()
+    }
+    real["A file in a pull request"] += [
+        OpenPullRequest.model_json_schema()["properties"]["files"]["maxItems"]
+    ]
+
+    assert stated == real
+
+
+def variables_read():
+    """Each name that the source looks up in the environment, and each prefix that it passes to a child."""
+    for path in (ROOT / "neural_bridge").rglob("*.py"):
+        text = path.read_text()
+        yield from re.findall(r'(?:environ\.get|getenv)\("(\w+)"', text)
+        for given in re.findall(r'(?:\benvironment|_PASSED_ON = )\((".*?)\)', text):
+            yield from ast.literal_eval(f"[{given}]")
+    yield from (telemetry.VARIABLE, tokens.variable("discord", ""), tokens.variable("telegram", ""))
+
+
+def test_the_environment_table_has_each_variable_that_is_read_and_no_other():
+    cells = " ".join(" ".join(row) for row in table(page("config"), "Environment"))
+    stated = set(re.findall(r"`([A-Z][A-Z_]+)(?:\*|<ID>)?`", cells))
+    # The system's own, and the one by which the service tells the daemon what started it.
+    unlisted = {"HOME", "USER", "SUDO_USER", "NB_SERVICE"}
+
+    assert stated == set(variables_read()) - unlisted
 
 
 def test_the_table_of_layers_is_the_one_that_is_enforced():
