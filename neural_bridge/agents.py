@@ -228,6 +228,9 @@ class Roster:
             raise Fixable(
                 f"{path}, line 1: no front matter. Put its keys between two `---` lines at the top."
             )
+        # Or the keys would pass for instructions, and the agent would lack its grants without a word.
+        if not parts[2].strip() and re.match(r"\s*\w+:", parts[3]):
+            raise Fixable(f"{path} has two `---` lines above its keys. Remove one.")
         document = Document(path, parts[2], first_line=parts[1].count("\n") + 2)
         ours = {key: value for key, value in document.data.items() if key not in _IGNORED}
         front = self._overridden(agent_id, document.check(_FrontMatter, ours, context=self._offers))

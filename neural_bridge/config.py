@@ -46,7 +46,7 @@ def _zone(name: str) -> str:
 
 
 def _model(name: str) -> str:
-    if not re.fullmatch(r"\w[\w.:@/\[\]-]*", name):
+    if not re.fullmatch(r"\w[\w.:@/\[\]-]*(?<![.:])", name, re.ASCII):
         raise ValueError(f"`{name}` is not a model. Use haiku, sonnet, opus or a full model id.")
     return "sonnet" if name.lower() == "inherit" else name.lower()
 

@@ -117,6 +117,8 @@ def test_a_bad_config_names_the_line_and_the_cure(load, config, complaint):
         ("model: haiku", "folders: notes", "is relative"),
         ("name: chef", "name: cook", "Make them agree"),
         ("---\nname", "name", "no front matter"),
+        ("---\nname", "---\n---\nname", "two `---` lines above its keys"),
+        ("model: haiku", "model: haiku.", "line 5: `model`: `haiku.` is not a model"),
         ("You plan meals.", "", "nothing below its front matter"),
     ],
 )

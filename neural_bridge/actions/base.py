@@ -160,4 +160,4 @@ class Request(Schema):
             for name, field in sorted(cls.model_fields.items(), key=lambda item: not item[1].is_required())
             if name != "action" and field.repr
         )
-        return f"{', '.join(listed)}. {cls.__doc__}"
+        return f"{', '.join(listed) or 'no fields'}. {cls.__doc__}"
