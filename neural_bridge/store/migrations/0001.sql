@@ -10,7 +10,6 @@ CREATE TABLE messages (
     labels TEXT NOT NULL,
     at REAL NOT NULL,
     job INTEGER REFERENCES jobs,
-    edited_at REAL,
     -- The rest is for attachments.
     part_of INTEGER REFERENCES messages,
     form TEXT,
