@@ -89,7 +89,8 @@ class Prompts:
         )
         repos = f" Repositories, the default first: {', '.join(settings.github.repos) or 'none are set up'}."
         files = (
-            f"Your working folder is the team's workspace. You may read the wiki in {self._home.knowledge}."
+            f"Your working folder is the team's workspace, {self._home.workspace}. "
+            f"You may read the wiki in {self._home.knowledge}."
         )
         if agent.folders:
             files += f" The owner's folders: {', '.join(str(folder.path) for folder in agent.folders)}."

@@ -10,6 +10,11 @@ from neural_bridge.errors import Fixable
 
 KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 NO_LOGIN = "Claude is not logged in. Run `neural-bridge login` (in a clone, `./scripts/start login`)."
+_DEFAULTS = {
+    "CLAUDE_CODE_MAX_RETRIES": "3",
+    # The CLI's note on its surroundings is mostly advice on a shell, which no agent has.
+    "CLAUDE_CODE_DISABLE_ENVIRONMENT_INFO": "1",
+}
 
 
 def cli_path() -> Path:
@@ -26,7 +31,7 @@ def cli_path() -> Path:
 
 async def claude_environment(auth: str) -> dict[str, str]:
     """The CLI prefers an API key to a login, which would bill the owner for what their plan covers."""
-    env = {"CLAUDE_CODE_MAX_RETRIES": "3", **environment("ANTHROPIC_", "CLAUDE_"), "DISABLE_AUTOUPDATER": "1"}
+    env = _DEFAULTS | environment("ANTHROPIC_", "CLAUDE_") | {"DISABLE_AUTOUPDATER": "1"}
     keyless = {name: value for name, value in env.items() if name not in KEYS}
     if auth == "api_key" and env == keyless:
         raise Fixable("config.yaml has `claude.auth: api_key`, but ANTHROPIC_API_KEY is not set. Set it.")
