@@ -21,6 +21,10 @@ class UsageLimit(Exception):
         self.resets_at = resets_at
 
 
+class Overtaken(Exception):
+    """More was said before the model was asked, so the turn must begin again with all of it."""
+
+
 class Explained(Exception):
     """The work has failed, and the owner has been told why."""
 

@@ -228,6 +228,29 @@ async def test_a_long_usage_limit_is_probed_without_a_second_notice(world):
     assert (result.code, result.out) == (0, "luna here.\n") and result.err.count("usage limit") == 1
 
 
+async def test_what_is_said_while_the_process_starts_joins_the_turn(world):
+    daemon, discord, known = await world.start("luna"), world.discord, []
+
+    def new_processes():
+        return [child for child in daemon.children() if child not in known and "--print" in child.cmdline()]
+
+    # On a busy machine a process may be up before this test can hold it.
+    for attempt in range(1, 9):
+        await discord.say(channel := discord.add_channel("new"), "@luna one")
+        known += await until(new_processes, every=0)
+        known[-1].suspend()
+        await world.heard(await discord.say(channel, "@luna two"))
+        known[-1].resume()
+        await world.settled(jobs=2 * attempt)
+        if len(said(channel)) == 1:
+            break
+
+    request = world.model.requests[-1]
+    assert request.prompt.count("<request") == 2 and "one" in request.prompt and "two" in request.prompt
+    assert said(channel) == ["luna here."] and not new_processes()
+    assert str(world.home / "workspace") in request.system and "Shell" not in request.transcript
+
+
 async def test_the_owners_typing_starts_the_process_that_their_message_then_uses(world):
     discord = world.discord
     daemon = await world.start("luna")

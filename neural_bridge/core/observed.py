@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from neural_bridge.core.health import Health
-from neural_bridge.errors import LoggedOut
+from neural_bridge.errors import LoggedOut, Overtaken
 from neural_bridge.model import Conversation
 from neural_bridge.model.turn import Answer, Engine, Prompt, Watcher
 
@@ -25,7 +25,7 @@ class Observed:
             answer = await self._needing_login(self._engine.answer(prompt, watcher))
             outcome = "succeeded"
             return answer
-        except asyncio.CancelledError:
+        except (asyncio.CancelledError, Overtaken):
             outcome = "cancelled"
             raise
         finally:

@@ -11,7 +11,7 @@ from neural_bridge.actions.tool_call import ToolCall
 from neural_bridge.config import Settings
 from neural_bridge.core import council
 from neural_bridge.core.draft import Draft
-from neural_bridge.errors import Fixable
+from neural_bridge.errors import Fixable, Overtaken
 from neural_bridge.files import Files
 from neural_bridge.markdown import literal
 from neural_bridge.model import NOT_HERE, Action, Job, Labels, Receipt, Seat
@@ -39,6 +39,10 @@ class Watch:
         self._store = store
         self._files = files
         self._settings = settings
+
+    def waited(self) -> None:
+        if not self.hushed and self._store.jobs.take_in(self._job.id):
+            raise Overtaken
 
     def wrote(self, text: str) -> None:
         if not (self.hushed or (self._job.seat is Seat.MAY_PASS and council.may_yet_pass(text))):

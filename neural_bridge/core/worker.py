@@ -15,7 +15,7 @@ from neural_bridge.core.flow import Flows
 from neural_bridge.core.parking import Parking
 from neural_bridge.core.scheduler import Scheduler
 from neural_bridge.core.turn import Turns
-from neural_bridge.errors import Explained, Fixable, Retryable, UsageLimit
+from neural_bridge.errors import Explained, Fixable, Overtaken, Retryable, UsageLimit
 from neural_bridge.model import (
     DAEMON,
     TO_OWNER,
@@ -220,6 +220,8 @@ class Worker:
             else:
                 self._store.jobs.requeue(job, counted=False)
             raise
+        except Overtaken:
+            self._store.jobs.requeue(job, counted=False)
         except UsageLimit as limit:
             self._park(job, draft, limit)
         except Retryable as error:

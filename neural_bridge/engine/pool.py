@@ -12,7 +12,7 @@ from neural_bridge.config import Settings
 from neural_bridge.engine import skills, transcripts, unattended
 from neural_bridge.engine.guard import Guard
 from neural_bridge.engine.login import claude_environment
-from neural_bridge.errors import Fixable
+from neural_bridge.errors import Fixable, Overtaken
 from neural_bridge.home import Home
 from neural_bridge.loading import load
 from neural_bridge.model import TO_OWNER, Conversation
@@ -102,6 +102,9 @@ class ClaudeEngine:
         try:
             async with asyncio.timeout(prompt.agent.timeout):
                 return await process.answer(prompt, watcher, self._settings.claude.stall_timeout)
+        except Overtaken:
+            self._keep(key, process)
+            raise
         except BaseException as error:
             self._close(key, process)
             if isinstance(error, Fixable):

@@ -92,14 +92,14 @@ class Process:
         return True
 
     async def answer(self, prompt: Prompt, watcher: Watcher, stall_timeout: float) -> Answer:
-        """After any exception the process must be closed: it would give this answer to the next turn."""
+        """After any exception but Overtaken it must be closed: it would give this answer to the next turn."""
         stream = Stream(
             watcher, lambda listed: self._guard.strays(listed ^ ({_FORM_TOOL} if prompt.form else set()))
         )
         self._prompt = prompt
         self._watcher, self._pipes.patience, self._pipes.last_result = watcher, 0, {}
         try:
-            result = await self._converse(prompt, stream, stall_timeout)
+            result = await self._converse(prompt, watcher, stream, stall_timeout)
         except TimeoutError as error:
             raise Retryable(f"Claude went silent for {stall_timeout:g} seconds.") from error
         except ClaudeSDKError as error:
@@ -129,11 +129,14 @@ class Process:
         await self._client.disconnect()
         await self._pipes.close()
 
-    async def _converse(self, prompt: Prompt, stream: Stream, stall_timeout: float) -> ResultMessage:
+    async def _converse(
+        self, prompt: Prompt, watcher: Watcher, stream: Stream, stall_timeout: float
+    ) -> ResultMessage:
         loop = asyncio.get_running_loop()
         async with asyncio.timeout(stall_timeout) as stall:
             if not self._pipes.started:
                 await self._client.connect()
+                watcher.waited()
             await self._client.query(_with_media(prompt) if prompt.media else prompt.text)
             async for message in self._client.receive_response():
                 stall.reschedule(loop.time() + stall_timeout)

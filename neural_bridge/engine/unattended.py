@@ -31,6 +31,9 @@ def agent(name: str, model: str) -> Agent:
 class Nobody:
     """The watcher of such a call."""
 
+    def waited(self) -> None:
+        """Nobody can add to it."""
+
     def wrote(self, text: str) -> None:
         """Only the form counts."""
 

@@ -119,6 +119,9 @@ class ToolUse:
 class Watcher(Protocol):
     """The daemon's side of a running turn."""
 
+    def waited(self) -> None:
+        """A process had to be started, and the model has not been asked yet. This may raise Overtaken."""
+
     def wrote(self, text: str) -> None:
         """The whole answer so far. It shrinks when the model has to start a passage again."""
 

@@ -107,8 +107,7 @@ class Jobs(Table):
             if head is None:
                 return None
             self._db.run("UPDATE jobs SET state = 'running', attempts = attempts + 1 WHERE id = ?", head)
-            if not ((job := self.get(head)).form or job.unasked):
-                self._take_in(job)
+            self.take_in(head)
             # An advisor may pass only if it may on every message of the turn.
             self._db.run(
                 "UPDATE jobs SET seat = ?2 WHERE id = ?1 AND seat = ?3 "
@@ -134,10 +133,13 @@ class Jobs(Table):
         self._db.run("INSERT OR IGNORE INTO conversations (key) VALUES (?)", conversation)
         self._db.run("UPDATE jobs SET conversation = ? WHERE id = ?", conversation, job.id)
 
-    def _take_in(self, job: Job) -> None:
-        self._db.run(
+    def take_in(self, job_id: int) -> bool:
+        """Make the jobs that wait behind a running one part of it. Returns whether there were any."""
+        if (job := self.get(job_id)).form or job.unasked or job.stopping:
+            return False
+        taken = self._db.run(
             f"""
-            UPDATE jobs SET state = 'done', lead = ?1 WHERE id != ?1 AND id IN (
+            UPDATE jobs SET state = 'done', lead = ?1 WHERE id != ?1 AND state = 'queued' AND id IN (
                 SELECT id FROM (
                     SELECT id, sum((SELECT length(text) FROM messages WHERE seq = message))
                                OVER (ORDER BY id) AS size
@@ -148,6 +150,7 @@ class Jobs(Table):
             """,
             *(job.id, job.conversation, job.agent),
         )
+        return taken.rowcount > 0
 
     def next_due(self, transports: Collection[str], *, turns_too: bool) -> float | None:
         """When there will next be a job to claim, if nothing else changes."""
