@@ -26,21 +26,22 @@ def path(home: Home) -> Path:
     return home.root / "secrets.env"
 
 
-def load(home: Home) -> None:
+def load(home: Home, *, strict: bool = True) -> None:
     # `claude` finds its login in the keychain by this name, which a service manager may leave unset.
     if not os.environ.get("USER"):
         # A container may run as a number that has no name.
         with suppress(KeyError, OSError):
             os.environ["USER"] = getpass.getuser()
-    for name, value in read(home).items():
+    for name, value in read(home, strict=strict).items():
         if not os.environ.get(name, "").strip():
             os.environ[name] = value
             loaded.add(name)
     learn_environment()
 
 
-def read(home: Home) -> dict[str, str]:
-    return {line.key: line.value for line in _lines(home) if line.key and line.value}
+def read(home: Home, *, strict: bool = True) -> dict[str, str]:
+    """Unless `strict`, a line with a mistake is left out."""
+    return {line.key: line.value for line in _lines(home, strict=strict) if line.key and line.value}
 
 
 def update(home: Home, values: Mapping[str, str]) -> None:
@@ -74,7 +75,7 @@ def _leading_space(line: "Binding") -> str:
     return line.original.string.removesuffix(line.original.string.lstrip())
 
 
-def _lines(home: Home) -> "list[Binding]":
+def _lines(home: Home, *, strict: bool = True) -> "list[Binding]":
     if not os.path.exists(path(home)):  # noqa: PTH110 (this one never raises)
         return []
     from dotenv.parser import parse_stream
@@ -85,10 +86,13 @@ def _lines(home: Home) -> "list[Binding]":
         line._replace(key=line.key and _spelt(line.key), value=line.value and straightened(line.value))
         for line in parse_stream(io.StringIO(read_text(path(home))))
     ]
-    for line in lines:
-        named = line.key is None or (line.key.isidentifier() and line.value is not None)
-        if line.error or not named or "\0" in line.original.string:
-            number = line.original.line + _leading_space(line).count("\n")
-            # The line itself is not quoted, since it may be a secret.
-            raise Fixable(f"{path(home)}, line {number}: write it as NAME=value, and close any quotes.")
-    return lines
+    if strict and (line := next((line for line in lines if not _is_sound(line)), None)):
+        number = line.original.line + _leading_space(line).count("\n")
+        # The line itself is not quoted, since it may be a secret.
+        raise Fixable(f"{path(home)}, line {number}: write it as NAME=value, and close any quotes.")
+    return list(filter(_is_sound, lines))
+
+
+def _is_sound(line: "Binding") -> bool:
+    named = line.key is None or (line.key.isidentifier() and line.value is not None)
+    return named and not line.error and "\0" not in line.original.string
