@@ -18,6 +18,7 @@ from neural_bridge.config import Settings
 from neural_bridge.errors import Fixable
 from neural_bridge.model import CLEAN, OUTSIDE, PRIVATE
 from neural_bridge.model.turn import Lookup, Reading
+from neural_bridge.network import untrusted
 from neural_bridge.redaction import learn
 from neural_bridge.variables import expanded
 from neural_bridge.web import checked_connector
@@ -145,7 +146,8 @@ async def _download(source: str, private_hosts: Collection[str]) -> bytes:
                         target = target.with_user(url.user).with_password(url.password)
                     url = target
     except (aiohttp.ClientError, OSError, ValueError) as error:
-        raise Fixable(f"Its server could not be reached ({type(error).__name__}). Try later.") from None
+        cure = untrusted(error) or "Try later."
+        raise Fixable(f"Its server could not be reached ({type(error).__name__}). {cure}") from None
     raise Fixable("Its server redirects without end. Check its address in config.yaml.")
 
 

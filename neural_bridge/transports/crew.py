@@ -16,6 +16,7 @@ from neural_bridge.core.routing import Router
 from neural_bridge.errors import Fixable, Retryable
 from neural_bridge.markdown import literal
 from neural_bridge.model import Conversation, Post, Transport
+from neural_bridge.network import untrusted
 from neural_bridge.store import Store
 from neural_bridge.tokens import Token
 from neural_bridge.transports import parts
@@ -75,9 +76,8 @@ class Bot(ABC):
                 self._health.alert(str(problem), self.token.value)
                 return str(problem)
             except Exception as error:  # noqa: BLE001 (discord.py raises even AttributeError on a bad handshake)
-                self.report(
-                    "degraded", f"The connection failed ({literal(repr(error), 120)}). It keeps trying."
-                )
+                usual = f"The connection failed ({literal(repr(error), 120)}). It keeps trying."
+                self.report("degraded", untrusted(error) or usual)
             finally:
                 self.tried.set()
             await self.back_off(afresh=time.monotonic() - connecting > self.longest_pause)

@@ -8,6 +8,7 @@ import aiohttp
 import discord
 
 from neural_bridge.errors import Fixable, Retryable
+from neural_bridge.network import proxy_for
 from neural_bridge.tokens import Token
 from neural_bridge.transports import crew
 from neural_bridge.transports.discord.logins import Logins
@@ -39,6 +40,10 @@ _RATIONED = (
 )
 
 
+def proxy() -> str | None:
+    return proxy_for(discord.http.Route.BASE)
+
+
 class Listener(Protocol):
     def logged_in(self, bot: "Bot", user_id: int) -> None: ...
 
@@ -59,6 +64,7 @@ class Client(discord.Client):
         super().__init__(
             intents=_INTENTS,
             allowed_mentions=discord.AllowedMentions.none(),
+            proxy=proxy(),
             max_messages=None,
             member_cache_flags=discord.MemberCacheFlags.none(),
             chunk_guilds_at_startup=False,
@@ -125,7 +131,7 @@ class Client(discord.Client):
 async def send_once(token: Token, owner: int, text: str) -> None:
     try:
         async with discord.Client(
-            intents=_INTENTS, allowed_mentions=discord.AllowedMentions.none()
+            intents=_INTENTS, allowed_mentions=discord.AllowedMentions.none(), proxy=proxy()
         ) as client:
             await client.login(token.value)
             await (await client.create_dm(discord.Object(owner))).send(text, suppress_embeds=True)

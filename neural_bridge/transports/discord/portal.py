@@ -9,7 +9,8 @@ import discord
 
 from neural_bridge.errors import Fixable, Retryable
 from neural_bridge.markdown import literal
-from neural_bridge.transports.discord.bot import NETWORK_ERRORS
+from neural_bridge.network import untrusted
+from neural_bridge.transports.discord.bot import NETWORK_ERRORS, proxy
 
 _LOGIN_SECONDS = 20
 NEEDED = discord.Permissions(
@@ -107,7 +108,7 @@ class Portal:
 async def portal(token: str) -> AsyncIterator[Portal]:
     intents = discord.Intents(guilds=True)
     try:
-        async with discord.Client(intents=intents, max_ratelimit_timeout=30) as client:
+        async with discord.Client(intents=intents, max_ratelimit_timeout=30, proxy=proxy()) as client:
             await asyncio.wait_for(client.login(token), _LOGIN_SECONDS)
             yield Portal(client)
     except discord.LoginFailure as error:
@@ -116,8 +117,7 @@ async def portal(token: str) -> AsyncIterator[Portal]:
             "Reset Token, and give the new one to `neural-bridge setup`."
         ) from error
     except (*NETWORK_ERRORS, discord.RateLimited) as error:
-        raise Retryable(
-            f"Discord cannot be reached ({type(error).__name__}). Check the connection, and try again."
-        ) from error
+        cure = untrusted(error) or "Check the connection, and try again."
+        raise Retryable(f"Discord cannot be reached ({type(error).__name__}). {cure}") from error
     except discord.HTTPException as error:
         raise Retryable(f"Discord answered {literal(str(error))}. Try again in a while.") from error

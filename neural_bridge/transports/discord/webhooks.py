@@ -14,7 +14,7 @@ import discord
 
 from neural_bridge.errors import Fixable, Retryable
 from neural_bridge.redaction import learn
-from neural_bridge.transports.discord.bot import Bot
+from neural_bridge.transports.discord.bot import Bot, proxy
 from neural_bridge.transports.discord.channel import Channel, acting
 from neural_bridge.transports.discord.interactions import view
 from neural_bridge.transports.pages import Page
@@ -56,7 +56,9 @@ class Webhooks:
         self, hook: Hook, method: str, path: str, **options: Any
     ) -> tuple[aiohttp.ClientResponse, Any]:
         """All who speak through a webhook share its allowance, and Discord bans an address that overdraws."""
-        self._session = self._session or aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(60))
+        self._session = self._session or aiohttp.ClientSession(
+            timeout=aiohttp.ClientTimeout(60), proxy=proxy()
+        )
         url = f"{discord.http.Route.BASE}/webhooks/{hook.id}/{hook.token}{path}"
         async with self._calling[hook.id]:
             await asyncio.sleep(self._spent_until.get(hook.id, 0) - time.monotonic())

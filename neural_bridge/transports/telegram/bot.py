@@ -11,6 +11,7 @@ from telegram import error as errors
 from neural_bridge.core.health import Health
 from neural_bridge.errors import Fixable, Retryable
 from neural_bridge.markdown import literal
+from neural_bridge.network import untrusted
 from neural_bridge.tokens import Token
 from neural_bridge.transports import crew
 from neural_bridge.transports.telegram.line import Line
@@ -136,9 +137,8 @@ class Bot(crew.Bot):
 
     def _failed(self, error: errors.TelegramError) -> None:
         if not isinstance(error, errors.Conflict):
-            self.report(
-                "degraded", f"Telegram cannot be reached ({literal(error.message)}). It keeps trying."
-            )
+            cure = untrusted(error) or "It keeps trying."
+            self.report("degraded", f"Telegram cannot be reached ({literal(error.message)}). {cure}")
             return
         problem = (
             f"Another program is using the Telegram token of {self.agent}, by polling or by a webhook, "

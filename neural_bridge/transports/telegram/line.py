@@ -4,12 +4,11 @@ Its own is on httpx, which loses a pooled connection for good when a request is 
 as a typing hint often is. After some weeks a bot could hear and no longer answer.
 """
 
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
-
 import aiohttp
 from telegram.error import NetworkError, TimedOut
 from telegram.request import BaseRequest, RequestData
+
+from neural_bridge.network import proxy_for
 
 _CONNECT_SECONDS = 10
 # For a file of 50 MB.
@@ -20,10 +19,8 @@ class Line(BaseRequest):
     read_timeout = 30.0
 
     def __init__(self, url: str) -> None:
-        where = urlsplit(url)
         # Looked up once. `trust_env` would do it for each request, in a thread.
-        proxy = None if proxy_bypass(where.hostname or "") else getproxies().get(where.scheme)
-        self._session = aiohttp.ClientSession(proxy=proxy)
+        self._session = aiohttp.ClientSession(proxy=proxy_for(url))
 
     async def initialize(self) -> None:
         """It is open from the start."""

@@ -9,6 +9,7 @@ from telegram import error as errors
 
 from neural_bridge.errors import Fixable, Retryable
 from neural_bridge.markdown import literal
+from neural_bridge.network import untrusted
 from neural_bridge.transports.telegram import bot
 
 
@@ -66,6 +67,5 @@ async def account(token: str) -> AsyncIterator[Account]:
             "a new bot with @BotFather."
         ) from error
     except errors.TelegramError as error:
-        raise Retryable(
-            f"Telegram cannot be reached ({literal(error.message)}). Check the connection, and try again."
-        ) from error
+        cure = untrusted(error) or "Check the connection, and try again."
+        raise Retryable(f"Telegram cannot be reached ({literal(error.message)}). {cure}") from error
