@@ -69,6 +69,14 @@ async def test_an_edit_is_answered_once_if_it_names_someone_new_and_never_runs_a
     assert "the weather" in model.requests[-1].prompt
     assert any(name.startswith("daily-logs/luna") for name in world.files_holding("is that really so?"))
 
+    # A reaction brings the whole message again, with what the team has forgotten.
+    secret = await world.tell(chat := telegram.dm("luna"), "My pin is walrus")
+    await world.tell(chat, "/forget walrus")
+    await world.tap(next(message for message in chat.messages if message.buttons))
+    await telegram.edit(secret)
+    await heard_all(chat)
+    assert world.files_holding("walrus") == []
+
 
 async def test_a_group_that_becomes_a_supergroup_keeps_all_it_had(world):
     telegram, model, go = world.telegram, world.model, asyncio.Event()
@@ -92,6 +100,14 @@ async def test_a_group_that_becomes_a_supergroup_keeps_all_it_had(world):
     await world.settled(jobs=3)
     assert sum("anonymous admin" in text for text in said(new)) == 1
     assert len(said(new)) == 2 and "Half and the rest." in said(new)
+
+    # Anyone can add a bot to a group. What it may not say there is not for the owner's ears.
+    refusal = telegram.fail("POST", "sendMessage", status=403)
+    await telegram.say(
+        telegram.add_group("Spam", supergroup=True), "Buy", telegram.stranger_id, anonymous=True
+    )
+    await until(lambda: refusal.hits)
+    assert not world.sql("SELECT 1 FROM outbox WHERE text LIKE '%anonymous%'")
 
     await daemon.stop()
     late = telegram.upgrade(unannounced, announced=False)

@@ -14,6 +14,7 @@ from neural_bridge.errors import Fixable
 from neural_bridge.markdown import mentions, printable
 from neural_bridge.model import OWNER, Attachment, Card, Choice, Conversation, Form, Message, PostKind
 from neural_bridge.store import Store
+from neural_bridge.store.scrubbing import FORGOTTEN
 from neural_bridge.web import urls_in
 
 MAX_MESSAGE = 200_000
@@ -131,7 +132,8 @@ class Router:
         store, message = self._store, replace(message, text=text)
         with store.transaction():
             before = store.conversations.get(message.conversation, message.id)
-            if not (before and store.conversations.reword(message, edited_at)):
+            # The chat still has what the team forgot, and even a pin or a reaction would bring it back.
+            if not before or FORGOTTEN in before.text or not store.conversations.reword(message, edited_at):
                 return []
             earlier, was = store.conversations.answering(message), self.addressees(before.text, None)
             recent = edited_at - message.at < EDIT_SECONDS
@@ -148,8 +150,8 @@ class Router:
                 self._log(message, (), jobs)
                 self._asked(replace(message, at=edited_at), jobs)
             else:
-                # As an entry of its own, so that the team learns of a correction.
-                self._log(replace(message, at=edited_at), (), list(earlier))
+                # As an entry of its own, so that the team learns of a correction. Two may share their time.
+                self._log(replace(message, id=f"{message.id} {text}", at=edited_at), (), list(earlier))
         self._wake()
         return jobs
 
@@ -159,12 +161,6 @@ class Router:
         # A follow-up may come before any answer does.
         if agent := self._store.jobs.get(jobs[0]).agent:
             self._store.conversations.set_last_agent(message.conversation, agent)
-
-    def say_once(self, conversation: Conversation, notice: str, mark: str) -> None:
-        with self._store.transaction():
-            if self._store.marks.set(mark, 1):
-                self._store.outbox.announce(conversation, PostKind.NOTICE, notice)
-        self._wake()
 
     def is_full(self) -> bool:
         return self._store.jobs.count_open() >= MAX_OPEN_JOBS

@@ -55,7 +55,7 @@ class Inbound:
             self._groups.moved(message.migrate_from_chat_id or here, message.migrate_to_chat_id or here)
         elif message.sender_chat:
             if _words(message) or message.effective_attachment:
-                self._explain_silence(bot, message)
+                self._background.start(self._explain_silence(bot, message))
         elif message.from_user and message.from_user.id in self._owners:
             if message.chat.type != message.chat.PRIVATE:
                 # It may name another of the bots, which is known only once that has logged in.
@@ -74,11 +74,18 @@ class Inbound:
             return str(refusal)
         return None
 
-    def _explain_silence(self, bot: Bot, message: telegram.Message) -> None:
-        """Once a group. A linked channel's own posts are nobody's attempt to be heard."""
-        if not message.is_automatic_forward:
-            where = self._conversation(bot, message)
-            self._core.router.say_once(where, _ANONYMOUS, f"telegram.anonymous.{message.chat_id}")
+    async def _explain_silence(self, bot: Bot, message: telegram.Message) -> None:
+        """Once a group, which may be a stranger's. The outbox would bring a refused notice to the owner."""
+        marks, told = self._core.store.marks, f"telegram.anonymous.{message.chat_id}"
+        # A linked channel's own posts are nobody's attempt to be heard.
+        if message.is_automatic_forward or not marks.set(told, 1):
+            return
+        topic = message.message_thread_id if message.is_topic_message else None
+        try:
+            with suppress(Fixable), bot.acting("post in that chat") as client:
+                await client.send_message(message.chat_id, _ANONYMOUS, message_thread_id=topic)
+        except Retryable:
+            marks.set(told, 0)
 
     def _conversation(self, bot: Bot, message: telegram.Message) -> Conversation:
         if message.chat.type == message.chat.PRIVATE:
