@@ -157,9 +157,14 @@ async def test_a_daemon_that_cannot_stay_up_says_so_once_and_then_that_it_can(wo
     world.constants = {name: value for name, value in world.constants.items() if "telegram" in name}
     world.constants |= QUICK | {"core.sentinel.FAILURES": 2, "core.sentinel.DOWN_SECONDS": 0}
     # A library that takes the process down as it loads.
-    (world.folder / "bin/Stemmer.py").write_text("import os; os.kill(os.getpid(), 9)")
-    world.env["PYTHONPATH"] = str(world.folder / "bin")
+    (world.folder / "bin/Stemmer.py").write_text("import os; os.kill(os.getpid(), int(os.environ['SIGNAL']))")
+    world.env |= {"PYTHONPATH": str(world.folder / "bin"), "SIGNAL": "15"}
+    # Neither crashes of long ago nor a stop that comes as it starts are any part of it.
+    (world.home / ".run").mkdir()
+    (world.home / ".run/starts").write_text("1 2")
+    assert (await world.cli("run")).code == -15
 
+    world.env["SIGNAL"] = "9"
     for alerts in (0, 0, 1, 1):
         assert (await world.cli("run")).code == -9 and len(said(chat)) == alerts
     assert "keeps crashing" in said(chat)[0]
@@ -174,6 +179,13 @@ async def test_a_daemon_that_cannot_stay_up_says_so_once_and_then_that_it_can(wo
         assert (await world.cli("run")).code == 78
     [alert] = said(chat)[2:]
     assert "cannot run" in alert and "config.yaml" in alert
+
+    # The only token may be in the very file that has the mistake.
+    (world.home / ".run/outage-daemon").unlink()
+    token = world.env.pop("NB_TELEGRAM_TOKEN_LUNA")
+    (world.home / "secrets.env").write_text(f"KEY='dummy-unclosed\nNB_TELEGRAM_TOKEN_LUNA={token}\n")
+    assert (await world.cli("run")).code == 78
+    assert "secrets.env, line 1" in said(chat)[3] and "dummy" not in said(chat)[3]
 
 
 async def test_a_token_that_vanishes_is_missed_once_and_its_return_is_told(world):

@@ -113,7 +113,8 @@ async def tell_owner(home: Home, text: str) -> bool:
     unreachable = False
     settings = _settings(home)
     with suppress(Fixable):
-        env_file.load(home)
+        # A mistake on another of its lines may be what there is to tell.
+        env_file.load(home, strict=False)
     agents = {path.stem for folder in (BUNDLED_CHARTERS, home.agents) for path in folder.glob("*.md")}
     for platform, where in PLATFORMS.items():
         owners = getattr(settings, platform).owner_ids

@@ -2,10 +2,12 @@
 
 import asyncio
 import os
+import signal
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from neural_bridge.cli import outage
 from neural_bridge.core import sentinel
@@ -15,6 +17,8 @@ from neural_bridge.locks import Lock
 from neural_bridge.markdown import printable
 
 _LONGEST_REASON = 1_500
+# A service manager starts it again far sooner, even one that hung. A later start may follow a mending.
+_IN_A_ROW_SECONDS = 15 * 60
 
 
 @contextmanager
@@ -26,10 +30,12 @@ def watched(home: Home) -> Iterator[None]:
     path, crashes = home.run / sentinel.STARTS, []
     with suppress(OSError, ValueError):
         crashes = [float(each) for each in path.read_text("utf-8").split()]
-    if len(crashes) < sentinel.FAILURES:
-        with suppress(OSError):
-            replace_text(path, " ".join(map(str, [*crashes, time.time()])))
-    elif time.time() - crashes[0] >= sentinel.DOWN_SECONDS:
+    if crashes and time.time() - crashes[-1] > _IN_A_ROW_SECONDS:
+        crashes = []
+    _count_no_stop(path)
+    with suppress(OSError):
+        replace_text(path, " ".join(map(str, [*crashes[: sentinel.FAILURES - 1], time.time()])))
+    if len(crashes) >= sentinel.FAILURES and time.time() - crashes[0] >= sentinel.DOWN_SECONDS:
         _alert(
             home,
             "The daemon keeps crashing as it starts, so the team may not hear you. Run "
@@ -46,6 +52,19 @@ def watched(home: Home) -> Iterator[None]:
             _alert(home, f"The daemon cannot run, so the team is stopped. {why}", patient=last_chance)
         raise
     path.unlink(missing_ok=True)
+
+
+def _count_no_stop(path: Path) -> None:
+    """Ctrl-C, a closed terminal or a restart may come before the daemon has handlers of its own."""
+
+    def stopped(number: int, _frame: object) -> None:
+        path.unlink(missing_ok=True)
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    for number in (signal.SIGINT, signal.SIGHUP, signal.SIGTERM):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, stopped)
 
 
 def _another_serves(home: Home) -> bool:
