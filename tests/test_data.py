@@ -1,11 +1,12 @@
 """Backups, restoring, pruning, and writes that a full disk cuts short."""
 
+import hashlib
 import os
 import resource
 import stat
 import time
 import zipfile
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 
@@ -18,7 +19,7 @@ from neural_bridge.home import Home, replace_text
 from neural_bridge.memory import daily_log
 from neural_bridge.model import CLEAN, OUTSIDE, OWNER, PRIVATE, TO_OWNER, CardState, Conversation, Message
 from neural_bridge.store import Store
-from neural_bridge.store.database import Database
+from neural_bridge.store.database import _MIGRATIONS, Database
 from neural_bridge.store.schedules import Schedule
 from tests.standins.model import actions
 from tests.world import said, until
@@ -111,6 +112,39 @@ def test_a_restore_mends_a_damaged_store_and_holds_back_cards_and_overdue_tasks(
     assert [card.conversation for card in store.cards.having(CardState.WAITING)] == [TO_OWNER]
     assert [each.is_task for each in store.schedules.all(due_by=time.time()).values()] == [False]
     assert [path.read_bytes() for path in tmp_path.glob("broken.*/state.db")] == [b"not a store" * 999]
+
+
+def test_a_store_of_version_2_opens_whole(tmp_path):
+    released, path, where = _MIGRATIONS[:2], tmp_path / "state.db", Conversation("telegram", "5", "luna")
+    # An edit to one of them would reach no store that exists.
+    digest = hashlib.sha256(b"".join(script.read_bytes() for script in released)).hexdigest()
+    assert digest.startswith("e5681f66e04da644")
+    with closing(Database(path, released)) as old:
+        for rows in (
+            "conversations (key) VALUES ('telegram:5:luna')",
+            "messages (conversation, id, author, text, labels, at) "
+            "SELECT key, '7', 'owner', 'At 3', 'owner private', 9 FROM conversations",
+            "jobs (conversation, message, agent, labels, priority) "
+            "SELECT conversation, seq, 'luna', labels, 2 FROM messages",
+            "cards (job, text, details, widens) SELECT id, 'May I?', '', 0 FROM jobs",
+            "schedules SELECT 1, conversation, agent, 'Stretch', 0, '', 9, labels FROM jobs",
+        ):
+            old.run(f"INSERT INTO {rows}")
+        tables = [row[0] for row in old.rows("SELECT name FROM sqlite_master WHERE type = 'table'")]
+        before = {table: [dict(row) for row in old.rows(f"SELECT * FROM {table}")] for table in tables}
+
+    store = Store(path)
+
+    with closing(Database(path)) as new:
+        assert new.value("PRAGMA user_version") == len(_MIGRATIONS) > 2
+        for table, rows in before.items():
+            after = new.rows(f"SELECT * FROM {table}")
+            assert all(row.items() <= dict(now).items() for row, now in zip(rows, after, strict=True))
+    assert store.conversations.get(where, "7") == Message.owners(where, "7", "At 3", 9)
+    assert store.conversations.reword(Message.owners(where, "7", "At 4", 9), 10)
+    assert [card.text for card in store.cards.having(CardState.WAITING)] == ["May I?"]
+    assert [each.text for each in store.schedules.all().values()] == ["Stretch"]
+    assert store.jobs.claim(["telegram"]).agent == "luna"
 
 
 @pytest.mark.parametrize("fault", ["cut", "foreign", "newer", "damaged"])
