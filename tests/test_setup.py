@@ -52,6 +52,8 @@ async def test_from_nothing_to_a_reply(world, newcomer, managers, terminal, gh):
     await screen.shows("sees no repository owner/nots")
     await answer(screen, "GitHub repository", "https://github.com/owner/notes")
     await answer(screen, "which agent", "Loid")
+    await answer(screen, "token for Loid", f"bot{phone.token}")
+    await screen.shows("a number, a colon and a code")
     await answer(screen, "token for Loid", phone.token)
     code = (await until(lambda: re.search(r"t\.me/loid_bot\?start=(\w+)", screen.text())))[1]
     await world.telegram.say(world.telegram.dm("loid", world.telegram.stranger_id), "/start 12345678")

@@ -42,7 +42,10 @@ class Bots:
             value = tokens.pasted(pasted, "").value
         except Fixable as error:
             raise Fixable("That has spaces or stray characters. Copy the token alone.") from error
-        platform = "telegram" if _TELEGRAM_TOKEN.fullmatch(value) else "discord"
+        # Discord's have no colon, and it must not be sent one of Telegram's with a slip in it.
+        platform = "telegram" if ":" in value else "discord"
+        if platform == "telegram" and not _TELEGRAM_TOKEN.fullmatch(value):
+            raise Fixable("A Telegram token is a number, a colon and a code. Copy it alone.")
         if platform == "discord" and re.fullmatch(r"\d*|[0-9a-f]{64}", value):
             raise Fixable("That is an application's id or public key. The token is on its Bot page.")
         for (_, other), token in self.known.items():
