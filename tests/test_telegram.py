@@ -216,7 +216,7 @@ async def test_what_was_sent_while_down_is_answered_once_and_no_update_is_confir
     chat, luna = telegram.dm("luna"), telegram.bots["luna"]
     await telegram.say(chat, "while down")
     world.constants["transports.telegram.inbound.Inbound._commit"] = None
-    daemon = await world.start()
+    daemon = await world.spawn("run")
     await until(lambda: "degraded" in daemon.err)
     await daemon.kill()
     assert len(luna.pending) == 1

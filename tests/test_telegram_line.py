@@ -7,6 +7,9 @@ import psutil
 import pytest
 from telegram.error import InvalidToken, NetworkError, TimedOut
 
+from neural_bridge.core.health import Health
+from neural_bridge.store import Store
+from neural_bridge.tokens import Token
 from neural_bridge.transports.telegram import bot
 from tests.world import said, until
 
@@ -61,3 +64,31 @@ async def test_the_environments_proxy_is_used_unless_the_host_is_excepted(world,
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     async with bot.logged_in_with(telegram.bots["luna"].token):
         assert telegram.requests == [("luna", "getMe")]
+
+
+async def test_a_misshapen_update_is_passed_over_and_one_that_is_not_stored_counts_as_down(
+    telegram, tmp_path, caplog, monkeypatch
+):
+    store, luna, heard, full = Store(tmp_path / "state.db"), telegram.bots["luna"], [], True
+    monkeypatch.setattr(bot.Bot, "back_off", lambda self, afresh: asyncio.sleep(0.01))
+
+    async def hear(_bot, update):
+        heard.append(update.message.text)
+        if full:
+            raise RuntimeError("It was not committed.")
+
+    # It lacks fields that the library counts on.
+    luna.deliver("message", {"message_id": 1, "text": "private words"})
+    await telegram.say(telegram.dm("luna"), "next")
+    listener = bot.Bot("luna", Token(luna.token, ""), Health(store, lambda: None), hear)
+    running = asyncio.create_task(listener.run())
+    await until(lambda: len(heard) > 2)
+
+    # Never connected in between, or the time to an alert would start again.
+    [down] = [each for each in store.conditions.all() if each.kind == "bot"]
+    assert "cannot store" in down.detail and down.failures == 2 and listener.logged_in and luna.pending
+    full = False
+    await until(lambda: not luna.pending)
+    running.cancel()
+    [alert] = store.outbox.waiting()
+    assert "passed over it" in alert.text and set(heard) == {"next"} and "private words" not in caplog.text

@@ -1,9 +1,11 @@
 """One bot's connection to Telegram."""
 
+import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from datetime import timedelta
+from typing import Any
 
 import telegram
 from telegram import error as errors
@@ -17,6 +19,8 @@ from neural_bridge.transports import crew
 from neural_bridge.transports.telegram.line import Line
 from neural_bridge.workflows import MENU
 
+log = logging.getLogger(__name__)
+
 NAME = "telegram"
 API_URL = "https://api.telegram.org/bot"
 FILE_URL = "https://api.telegram.org/file/bot"
@@ -26,13 +30,21 @@ POLL_PATIENCE = 10
 _UPDATES = ("message", "edited_message", "callback_query")
 
 
+class Client(telegram.Bot):
+    async def unparsed_updates(self, offset: int | None, wait: int) -> list[dict[str, Any]]:
+        """`get_updates` fails for all, and logs their text, if Telegram has changed the shape of one."""
+        asked = {"offset": offset, "timeout": wait, "allowed_updates": _UPDATES}
+        found: list[dict[str, Any]] = await self._post("getUpdates", asked, read_timeout=wait + POLL_PATIENCE)
+        return found
+
+
 def _seconds(wait: int | timedelta) -> float:
     return wait.total_seconds() if isinstance(wait, timedelta) else wait
 
 
 @asynccontextmanager
-async def logged_in_with(token: str) -> AsyncIterator[telegram.Bot]:
-    async with Line(API_URL) as line, telegram.Bot(token, API_URL, FILE_URL, line, line) as client:
+async def logged_in_with(token: str) -> AsyncIterator[Client]:
+    async with Line(API_URL) as line, Client(token, API_URL, FILE_URL, line, line) as client:
         yield client
 
 
@@ -109,31 +121,44 @@ class Bot(crew.Bot):
                 [(name.replace("-", "_"), command.summary) for name, command in MENU.items()]
             )
 
-    async def _poll(self, client: telegram.Bot) -> None:
+    async def _poll(self, client: Client) -> None:
         """An update is confirmed, by a higher offset, only after it has been committed."""
         offset, healthy = None, False
         while True:
             try:
                 # Until one has worked, a poll does not wait, so that `/status` learns of it at once.
-                updates = await client.get_updates(
-                    offset,
-                    timeout=POLL_SECONDS if healthy else 0,
-                    read_timeout=POLL_PATIENCE,
-                    allowed_updates=_UPDATES,
-                )
+                updates = await client.unparsed_updates(offset, POLL_SECONDS if healthy else 0)
+                for update in updates:
+                    await self._take(client, update)
             except errors.InvalidToken:
                 raise
             except errors.TelegramError as error:
                 self._failed(error)
-                await self.back_off(afresh=healthy)
-                healthy = False
+            except Exception as error:  # noqa: BLE001 (it stays logged in, to carry the alert that it is deaf)
+                why = literal(repr(error), 120)
+                self.report("degraded", f"It cannot store a message ({why}), and hears no later one.")
+            else:
+                healthy = True
+                self.report("connected")
+                # No old offset is kept: after an idle week Telegram numbers its updates anew, maybe lower.
+                offset = updates[-1]["update_id"] + 1 if updates else None
                 continue
-            healthy = True
-            self.report("connected")
-            for update in updates:
-                await self._heard(self, update)
-            # No old offset is kept: after an idle week Telegram numbers its updates anew, maybe lower.
-            offset = updates[-1].update_id + 1 if updates else None
+            await self.back_off(afresh=healthy)
+            healthy = False
+
+    async def _take(self, client: Client, unparsed: dict[str, Any]) -> None:
+        try:
+            update = telegram.Update.de_json(unparsed, client)
+        except (TypeError, ValueError, LookupError, AttributeError) as error:
+            # No later try would do better, and until it is confirmed it keeps out all the rest.
+            log.error("%s's Telegram bot could not read an update: %r", self.agent, error)
+            self._health.alert(
+                f"The Telegram bot of {self.agent} could not read a message, and passed over it. If one of "
+                "yours gets no answer, send it as plain text. Upgrading Neural Bridge may mend this.",
+                f"in hour {time.time() // 3600}",
+            )
+        else:
+            await self._heard(self, update)
 
     def _failed(self, error: errors.TelegramError) -> None:
         if not isinstance(error, errors.Conflict):
