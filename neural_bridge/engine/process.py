@@ -150,8 +150,9 @@ class Process:
 
     def _options(self, home: Home, lookups: Sequence[Lookup]) -> ClaudeAgentOptions:
         agent, checkpoint, form = self._agent, self._checkpoint, self._prompt.form
-        # In a file, because other users of the machine can read a command line.
-        system = home.run / f"{agent.id}.prompt"
+        # In a file, because other users of the machine can read a command line. `claude` reads it a moment
+        # later, so one that holds private notes must never lie where a shared turn's process looks.
+        system = home.run / f"{agent.id}.{self._prompt.conversation.labels.audience}.prompt"
         system.with_suffix(".new").write_text(self._prompt.system, "utf-8")
         system.with_suffix(".new").replace(system)
         servers = defaultdict(list)
