@@ -209,6 +209,17 @@ async def test_a_week_in_direct_messages_alone(world):
     assert "You may not read" in told and "There is no voice profile" in told
     assert not any(secret in told for secret in ("No meat.", habit, "Blunt"))
 
+    # Two processes of one agent that start together each keep their own system prompt.
+    await chat.tell("/new")
+    before, club = len(model.requests), world.telegram.add_group("Club")
+    model.script("loid", "PASS")
+    await world.telegram.say(club, "@luna in the club")
+    await world.telegram.say(chat.channel, "between us")
+    await until(lambda: sum(each.agent == "luna" for each in model.requests[before:]) == 2)
+    await world.quiet()
+    shown = {"between us" in each.prompt: "No meat." in each.system for each in model.asked("luna")[-2:]}
+    assert shown == {True: True, False: False}
+
     await chat.tell("/forget meat")
     await week.approve()
     assert world.files_holding("No meat.") == world.files_holding(habit) == []
