@@ -20,6 +20,7 @@ from neural_bridge.model import OWNER, Audience, Origin
 _STALE = timedelta(days=365)
 _LISTED = 200
 _CONCEPTS = "knowledge/concepts/"
+_NOTES = ("knowledge/agents/", "private/agents/")
 _REQUIRED = ("slug", "verdict", "compiled_at", "origin")
 
 
@@ -98,8 +99,10 @@ class _Wiki:
         self._keys = cache(lambda path: {entry.key for entry in daily_log.read(path)})
         # Each by itself, since it may be a link into the owner's own vault.
         wiki = self._below(home.knowledge, home.quarantine, home.history)
+        wiki += self._below(home.private)
         self.pages = list(filter(links.is_note, wiki))
-        rest = self._below(home.daily_logs) + links.files_in(home.root, [home.knowledge, home.daily_logs])
+        rest = self._below(home.daily_logs)
+        rest += links.files_in(home.root, [home.knowledge, home.private, home.daily_logs])
         self._graph = Graph([*wiki, *self._below(home.history), *rest])
 
     def _below(self, folder: Path, *skip: Path) -> list[str]:
@@ -119,12 +122,10 @@ class _Wiki:
         for group in _with_namesakes(duplicates.groups(), concepts):
             more = f" and {len(group) - 10:,} more" * (len(group) > 10)
             yield Check.DUPLICATE, ", ".join(map(_page, group[:10])) + more
-        for folder in sorted(self._home.notes.glob("[!.]*/")):
-            if folder.name not in self._agents:
-                yield (
-                    Check.ROSTER,
-                    f"{literal(f'knowledge/agents/{folder.name}/')}: no agent reads these notes",
-                )
+        for notes in _NOTES:
+            for folder in sorted((self._home.root / notes).glob("[!.]*/")):
+                if folder.name not in self._agents:
+                    yield Check.ROSTER, f"{literal(f'{notes}{folder.name}/')}: no agent reads these notes"
 
     def _of_links(self, concepts: Collection[str]) -> Iterator[_Finding]:
         found = self._graph.links()
@@ -140,9 +141,7 @@ class _Wiki:
 
     def _of_page(self, note: Note) -> Iterator[_Finding]:
         path = self._home.root / note.name
-        standing = path in (self._home.owner_card, self._home.index) or note.name.startswith(
-            "knowledge/agents/"
-        )
+        standing = path in (self._home.owner_card, self._home.index) or note.name.startswith(_NOTES)
         # The gate's reason may well repeat an order that it saw in the source.
         ours = note.name.startswith(_CONCEPTS) and not {"verdict", "compiled_at"}.isdisjoint(note.properties)
         for sentence in imperatives(note.body if ours else note.text, may_instruct=standing):
