@@ -6,6 +6,9 @@ from dataclasses import dataclass, replace
 from neural_bridge.model import Labels
 from neural_bridge.store.database import Table, labels_of
 
+# The judge is shown up to 4,000 characters around each, and all must fit in one call.
+_MOST_QUOTES = 40
+
 
 @dataclass(frozen=True, slots=True)
 class Proposal:
@@ -16,14 +19,22 @@ class Proposal:
     labels: Labels
     article: str = ""
 
+    def may_join(self, other: "Proposal") -> bool:
+        """Not with a quote that has no source, for which the gate would refuse all that had gathered."""
+        evidence = dict((*other.evidence, *self.evidence))
+        return (
+            (self.slug, self.labels) == (other.slug, other.labels)
+            and not (self.article or other.article)
+            and all(source for _, source in (*other.evidence, *self.evidence))
+            and len(evidence) <= _MOST_QUOTES
+        )
+
 
 class Proposals(Table):
     def add(self, proposal: Proposal) -> None:
-        """It joins one of the same slug and labels, if neither is written yet."""
+        """It joins any that it may, so that a subject costs one article and one card."""
         for number, other in self.pending().items():
-            if (other.slug, other.labels) == (proposal.slug, proposal.labels) and not (
-                other.article or proposal.article
-            ):
+            if proposal.may_join(other):
                 self.remove(number)
                 evidence = tuple(dict((*other.evidence, *proposal.evidence)).items())
                 summary = " ".join(dict.fromkeys([other.summary, proposal.summary]))
