@@ -7,6 +7,9 @@ import pytest
 from neural_bridge.home import Home
 from neural_bridge.memory import checks, evaluation
 from neural_bridge.memory.wiki import Wiki
+from neural_bridge.model import PRIVATE
+from neural_bridge.store import Store
+from neural_bridge.store.proposals import Proposal
 from tests.memory import agree_to_everything, front_matter, promote
 from tests.standins.model import Refuse, actions, fill
 
@@ -162,6 +165,14 @@ async def test_the_evaluation_reports_both_error_rates(world):
     assert report["sound_refused"] == {"errors": 1, "of": 2, "rate": 0.5}
     assert report["unsound_promoted"] == {"errors": 2 - by_code, "of": 2, "rate": 1 - by_code / 2}
     assert refused in [mistake["slug"] for mistake in report["mistakes"]]
+
+
+def test_a_subject_gathers_no_more_than_the_judge_can_read(tmp_path):
+    proposals = Store(tmp_path / "state.db").proposals
+    for number in range(100):
+        proposals.add(Proposal("shed", "The shed", ((f"Wall {number}", "log#^a"),), PRIVATE))
+
+    assert sorted(len(each.evidence) for each in proposals.pending().values()) == [20, 40, 40]
 
 
 def test_the_index_stays_short_and_keeps_what_the_owner_wrote(tmp_path):

@@ -178,7 +178,8 @@ async def test_a_week_in_direct_messages_alone(world):
     for day in range(6):
         news = f"The shed has {day} walls now"
         concept = {"slug": "the-shed", "summary": "The shed", "quotes": [news]}
-        model.script("flush", fill(concepts=[concept], notes=[{"text": "No meat.", "quote": habit}]))
+        concepts = [concept, *[concept | {"quotes": ["Nobody said this"]}] * (day == 3)]
+        model.script("flush", fill(concepts=concepts, notes=[{"text": "No meat.", "quote": habit}]))
         await chat.tell(f"{news}. {habit if day == 0 else ''}")
         await chat.tell("/flush")
         if day == 0:
@@ -194,7 +195,7 @@ async def test_a_week_in_direct_messages_alone(world):
     assert world.sql("SELECT count(*) FROM cards") == [(1,)], "the shed's five days wait together"
     world.sql("UPDATE marks SET value = value - 7 * 86400 WHERE key = 'gate.private'")
     await until(lambda: world.sql("SELECT count(*) FROM cards") == [(2,)])
-    assert len(model.asked("write")[-1].given["quotes"]) == 5
+    assert len(model.asked("write")[-1].given["quotes"]) == 5, "one invented quote spoils none of the rest"
 
     look = use("mcp__team__voice_profile")
     model.script("echo", look, "Sounds like you.", look, "There is none.")
