@@ -164,6 +164,7 @@ async def test_a_week(world, gh, whisper, setup):
             )
 
     assert week.taps == 4 and not any(sign in week.shown() for sign in ("⚠️", "❌"))
+    assert setup is OneToken or "New task" not in week.shown(), "with no thread to open, it would be an echo"
     assert world.sql("SELECT count(*) FROM jobs WHERE outcome IS NOT 'succeeded' AND lead IS NULL") == [(0,)]
 
 

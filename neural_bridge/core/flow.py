@@ -226,8 +226,11 @@ class Flow:
                 f"{self.services.roster.name(agent)} gave an answer that cannot be used."
             ) from invalid
 
-    async def open_thread(self, heading: str, title: str) -> bool:
-        """Post the heading and go on in a thread on it. Returns whether the platform has made one."""
+    async def open_thread(self, heading: str, title: str) -> None:
+        """Go on in a thread on the heading. Where there can be none, it would only echo the owner."""
+        transport = self._flows.transports.get(self.conversation.transport)
+        if self.conversation.bot or not (transport and transport.has_threads):
+            return self._move(self.conversation.key)
         post = self.tell("heading", heading)
 
         async def thread() -> str:
@@ -236,7 +239,6 @@ class Flow:
             if (shown := self.store.outbox.get(post)).conversation != self.conversation:
                 return self.conversation.key
             # A request may be only a file, and a thread must have a name.
-            transport = self._flows.transports[self.conversation.transport]
             return (await transport.thread(shown, title or heading.rstrip(": "))).key
 
         self._move(await self.step("thread", thread))
@@ -245,7 +247,7 @@ class Flow:
             self.once(
                 "context", lambda: self.store.conversations.carry_over(self.request, self.conversation, since)
             )
-        return self.conversation != self.request.conversation
+        return None
 
     async def go_to_owner(self, agent: str) -> None:
         """Go on where the owner would answer that agent in private. An outage is waited out."""

@@ -310,6 +310,7 @@ class Transport(Protocol):
     name: str
     to_owner: Conversation
     """Where to reach the owner about things that belong to no conversation."""
+    has_threads: bool
 
     def reaches_owner(self) -> bool:
         """Whether a post to `to_owner` would reach their phone now."""

@@ -117,6 +117,7 @@ class Crew(Transport, ABC, Generic[_Bot]):
     """The part of a `Transport` that every chat platform shares."""
 
     bots: Mapping[str, _Bot]
+    has_threads = False
 
     def __init__(self, core: Core) -> None:
         self._core = core

@@ -23,6 +23,7 @@ _HAS_A_THREAD = 160004
 class DiscordTransport(Crew[Bot]):
     name = NAME
     to_owner = Conversation(NAME, "owner")
+    has_threads = True
     send_once = staticmethod(send_once)
 
     def __init__(self, core: Core, tokens: Mapping[str, Token]) -> None:

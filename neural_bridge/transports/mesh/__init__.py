@@ -22,6 +22,7 @@ MIRRORED = "mesh.mirrored"
 class MeshTransport:
     name = NAME
     to_owner = TO_OWNER
+    has_threads = False
 
     def __init__(self, store: Store, wake: Callable[[], None]) -> None:
         self._store = store

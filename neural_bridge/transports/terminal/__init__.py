@@ -16,6 +16,7 @@ UPKEEP = Conversation(NAME, "upkeep")
 class TerminalTransport:
     name = NAME
     to_owner = CHAT
+    has_threads = False
 
     def __init__(self, store: Store) -> None:
         self._outbox = store.outbox
