@@ -119,10 +119,11 @@ class Completion:
         if receipts:
             lines = "\n".join(map(str, receipts)).split("\n")
             # Several changes to one issue need its link only once.
+            pages = [line.partition("#")[0] for line in lines]
             text = "\n".join(
                 line
                 for at, line in enumerate(lines)
-                if not (line.startswith("http") and line in lines[at + 1 :])
+                if not (line.startswith("http") and line in pages[at + 1 :])
             )
             self._store.outbox.add(job, PostKind.RECEIPT, text)
             if job.agent:
