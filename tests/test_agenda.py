@@ -116,6 +116,7 @@ def test_a_file_as_programs_save_it_reads_the_same():
         clean,
         b"\xef\xbb\xbf" + folded.replace(b"\n", b"\r\n"),
         lower,
+        clean.replace(b"\n", b"\r"),
         clean.replace(b"\n", b"\n\n"),
         clean.replace(b"\n", b" \r\n"),
     ):

@@ -37,7 +37,7 @@ class Refusal(Exception):
 
 def occurrences(data: bytes, first: date, days: int, patience: float = 0) -> dict[str, Any]:
     # Unfolded as bytes, since a fold may fall inside a character.
-    text = re.sub(rb"\n[ \t]", b"", data.replace(b"\r\n", b"\n")).decode("utf-8-sig", "replace")
+    text = re.sub(rb"\n[ \t]", b"", b"\n".join(data.splitlines())).decode("utf-8-sig", "replace")
     # The library takes `VEVENT ` for some other kind of component, and passes over it in silence.
     text = "".join(f"{line.rstrip()}\n" for line in text.strip().split("\n"))
     if text[:15].upper() != "BEGIN:VCALENDAR":
