@@ -110,8 +110,11 @@ class Document:
             data = self._value(node, ()) if node else None
         except yaml.MarkedYAMLError as error:
             raise self._syntax_error(error) from error
-        except (yaml.YAMLError, RecursionError) as error:
-            raise Fixable(f"{path} has a control character or is nested too deeply. Remove it.") from error
+        except yaml.reader.ReaderError as error:
+            line = first_line + text.count("\n", 0, error.position)
+            raise Fixable(f"{path}, line {line}: an invisible control character. Retype the line.") from error
+        except RecursionError as error:
+            raise Fixable(f"{path} is nested too deeply. Remove some levels.") from error
         if not isinstance(data, dict | None):
             raise Fixable(f"{self.where()}: expected `key: value` lines, with a space after the colon.")
         self.data: dict[str, Any] = data or {}

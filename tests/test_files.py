@@ -119,6 +119,7 @@ def test_a_bad_config_names_the_line_and_the_cure(load, config, complaint):
         ("---\nname", "name", "no front matter"),
         ("---\nname", "---\n---\nname", "two `---` lines above its keys"),
         ("model: haiku", "model: haiku.", "line 5: `model`: `haiku.` is not a model"),
+        ("Plans meals", "Plans \x1b[1mmeals", "line 3: an invisible control character"),
         ("You plan meals.", "", "nothing below its front matter"),
     ],
 )
