@@ -80,7 +80,8 @@ async def test_without_the_permission_the_bot_speaks_under_a_name_and_status_say
     answer, status = said(discord.general, "luna")
     assert answer == "**Echo**\necho here."
     assert "✅ Connected to Discord: luna" in status and "the Manage Webhooks permission" in status
-    assert "✅ Reading missed Discord messages: last succeeded" in status and "Manage Roles" not in status
+    assert "Reading missed Discord messages" in status.partition("✅ Last worked on")[2]
+    assert "Manage Roles" not in status
 
 
 async def test_slash_commands_belong_to_senior_pms_bot_and_obey_only_the_owner(world, discord):

@@ -137,7 +137,7 @@ async def test_a_quiet_conversation_is_flushed_once_and_as_the_owner_edited_it(w
     [flush] = world.model.asked("flush")
     assert [entry["text"] for entry in flush.given["entries"]] == ["the launch is on Tuesday", "Noted"]
     assert not any(channel.messages for channel in world.discord.channels.values())
-    assert "✅ Flush" in (await world.cli("status")).out
+    assert "Flush" in (await world.cli("status")).out.partition("✅ Last worked on")[2]
 
 
 async def test_status_shows_a_capture_that_fails_and_nothing_is_lost(world):

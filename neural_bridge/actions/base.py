@@ -139,8 +139,9 @@ class Request(Schema):
         return self
 
     def particulars(self) -> dict[str, Any]:
-        """What a card shows besides the aim."""
-        return self.model_dump(exclude_defaults=True, exclude={"action", "repo", "issue_number"})
+        """What a card shows besides the aim. Long texts go last, or what follows would pass for their end."""
+        given = self.model_dump(exclude_defaults=True, exclude={"action", "repo", "issue_number"})
+        return dict(sorted(given.items(), key=lambda field: "\n" in str(field[1])))
 
     @property
     @abstractmethod

@@ -101,13 +101,15 @@ def describe(report: _Report) -> str:
         lines.append(f"📤 Posts not yet delivered: {report['posts_waiting']}")
     if report["cards_waiting"]:
         lines.append(f"🔐 Cards waiting: {report['cards_waiting']}. See /inbox.")
+    worked: dict[str, list[str]] = {}
     for task in report["background"]:
         if task["state"] == "ok":
-            lines.append(f"✅ {task['name']}: last succeeded {_short(task['last_success'])}")
+            worked.setdefault(task["last_success"][:10], []).append(task["name"])
         else:
             lines.append(
                 f"❌ {task['name']}: failed {_short(task['last_failure'])}. {literal(task['detail'])}"
             )
+    lines += [f"✅ Last worked on {day}: {', '.join(worked[day])}" for day in sorted(worked, reverse=True)]
     return "\n".join([*lines, *(f"💡 {cure}" for cure in report["advice"])])
 
 

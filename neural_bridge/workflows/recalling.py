@@ -37,7 +37,7 @@ async def remember(flow: Flow) -> None:
 
 
 async def forget(flow: Flow) -> None:
-    matches = await flow.services.memory.forgetting.matches(flow.text)
+    matches = list(dict.fromkeys(await flow.services.memory.forgetting.matches(flow.text)))
     if not matches:
         flow.tell("nothing", "No line holds all of those words.")
         return
