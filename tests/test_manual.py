@@ -18,6 +18,8 @@ from neural_bridge.agents import LOOKUPS, Roster
 from neural_bridge.cli import app
 from neural_bridge.config import Config, Settings
 from neural_bridge.workflows import COMMANDS, MENU
+from tests.standins.model import actions as block
+from tests.test_terminal import terminal  # noqa: F401
 from tests.world import AGENTS, ROOT
 
 PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -212,3 +214,17 @@ async def test_the_example_charter_and_program_work(world):
     [program] = examples("python")
     world.command = [world.command[0], "-c", program]
     assert (await world.cli()).out.split() == ["3", "A", "quiet", "week."]
+
+
+async def test_the_readmes_capture_is_what_the_terminal_shows(world, gh, terminal):  # noqa: F811
+    capture = examples("text")[0]
+    issue = {"action": "create_issue", "title": "Add a --dry-run flag", "body": "For the cleanup script."}
+    handoff = {"action": "handoff", "to": "content", "task": "Announce the flag."}
+    world.model.script("senior-pm", "Filing it. Content will write the announcement." + block(issue, handoff))
+    world.model.script("content", "Nervous about a cleanup? Run it with `--dry-run` first.")
+    chat = terminal()
+
+    await chat.types("luna", capture.split("\n")[0].removeprefix("to luna > ") + "\r")
+    await chat.types("content", "")
+
+    assert capture.replace("\N{VARIATION SELECTOR-16}", "") in chat.text()

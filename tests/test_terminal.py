@@ -26,7 +26,8 @@ class Terminal:
     def text(self):
         with suppress(pexpect.TIMEOUT, pexpect.EOF):
             while True:
-                self._stream.feed(self.child.read_nonblocking(65536, 0))
+                # pyte drops whatever follows an emoji's variation selector.
+                self._stream.feed(self.child.read_nonblocking(65536, 0).replace(b"\xef\xb8\x8f", b""))
         return "\n".join(row.rstrip() for row in self._screen.display).rstrip()
 
     async def shows(self, wanted):
