@@ -1,7 +1,6 @@
 """The actions that a reply may ask for. A new one is a `Request` subclass and a line in ACTIONS."""
 
 import pkgutil
-from collections.abc import Iterable
 from functools import cache
 from typing import cast
 
@@ -54,11 +53,13 @@ def kind(name: str) -> type[Request]:
     return cast(type[Request], pkgutil.resolve_name(f"{__name__}.{(ACTIONS | _DAEMONS)[name]}"))
 
 
-def usage(names: Iterable[str]) -> str:
+@cache
+def usage(names: tuple[str, ...]) -> str:
     return "\n".join(f"- `{name}`: {kind(name).usage()}" for name in names)
 
 
-def any_in_repo(names: Iterable[str]) -> bool:
+@cache
+def any_in_repo(names: tuple[str, ...]) -> bool:
     return any("repo" in kind(name).model_fields for name in names)
 
 
