@@ -44,6 +44,7 @@ async def test_a_process_is_kept_until_its_charter_changes_and_an_idle_daemon_ha
     assert "pirate" in world.model.requests[-1].system and turns(world.model.requests[-1]) == 2
     await until(lambda: not daemon.children())
     assert len(world.model.requests) == 3
+    await until(lambda: not any((world.home / ".run").glob("*.prompt")))
 
 
 @pytest.mark.parametrize("fault", ["deleted", "idle", "huge", "refused"])

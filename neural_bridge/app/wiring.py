@@ -70,6 +70,7 @@ async def work(
     ]
     servers = Servers(hub.config, roster, hub.home, children, store.marks, hub.health.advise)
     engine = ClaudeEngine(hub.home, settings, lookups, children)
+    engine.clear_up()
     observed = Observed(engine, hub.health, note)
     memory = Memory(hub.home, settings, roster, store, observed)
     remembering = Remembering(memory, settings, hub.health)

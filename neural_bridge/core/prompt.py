@@ -83,7 +83,6 @@ class Prompts:
         self._home = home
 
     def system(self, agent: Agent, where: Conversation) -> str:
-        """It varies only by the audience of `where`, since the engine keeps one file for each."""
         settings = self._settings
         colleagues = (
             f"- {other.id}: {other.description}" for other in self._roster.agents() if other != agent

@@ -38,6 +38,11 @@ class ClaudeEngine:
         self._env: dict[str, str] | None = None
         self._preparing = asyncio.Lock()
 
+    def clear_up(self) -> None:
+        """Remove the system prompts of processes that a crash left."""
+        for left in self._home.run.glob("*.prompt"):
+            left.unlink(missing_ok=True)
+
     async def preload(self) -> dict[str, str]:
         """Do what the first turn would wait for. The SDK takes most of a second to import."""
         async with self._preparing:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import secrets
 from base64 import b64encode
 from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping, Sequence
@@ -61,6 +62,10 @@ class Process:
         self._guard = guard
         self._watcher: Watcher | None = None
         self._allowed: dict[str, ToolUse] = {}
+        # In a file, because other users of the machine can read a command line. In one of its own, because
+        # `claude` reads it a moment later, and another turn's may hold private notes.
+        self._system = home.run / f"{secrets.token_hex(8)}.prompt"
+        self._system.write_text(prompt.system, "utf-8")
         options = self._options(home, lookups)
         self._pipes = Pipes(options, env, children)
         # Named only now: on the command line the SDK would also allow these skills, behind the guard's back.
@@ -128,6 +133,7 @@ class Process:
     async def close(self) -> None:
         await self._client.disconnect()
         await self._pipes.close()
+        self._system.unlink(missing_ok=True)
 
     async def _converse(
         self, prompt: Prompt, watcher: Watcher, stream: Stream, stall_timeout: float
@@ -150,11 +156,6 @@ class Process:
 
     def _options(self, home: Home, lookups: Sequence[Lookup]) -> ClaudeAgentOptions:
         agent, checkpoint, form = self._agent, self._checkpoint, self._prompt.form
-        # In a file, because other users of the machine can read a command line. `claude` reads it a moment
-        # later, so one that holds private notes must never lie where a shared turn's process looks.
-        system = home.run / f"{agent.id}.{self._prompt.conversation.labels.audience}.prompt"
-        system.with_suffix(".new").write_text(self._prompt.system, "utf-8")
-        system.with_suffix(".new").replace(system)
         servers = defaultdict(list)
         for lookup in lookups:
             servers[lookup.server].append(self._tool(lookup))
@@ -174,7 +175,7 @@ class Process:
             effort=cast(EffortLevel, agent.effort),
             resume=checkpoint.session if checkpoint else None,
             resume_session_at=checkpoint.message or None if checkpoint else None,
-            system_prompt={"type": "file", "path": str(system)},
+            system_prompt={"type": "file", "path": str(self._system)},
             # `tools` decides what exists. Nothing is allowed beforehand, so only the guard grants a call.
             tools=self._guard.built_in,
             disallowed_tools=["Bash"],
