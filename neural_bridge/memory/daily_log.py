@@ -14,7 +14,7 @@ from neural_bridge.model import CLEAN, OUTSIDE, PRIVATE, Audience, Labels, Origi
 
 SCHEMA_VERSION = 1
 _KEY = re.compile(rb"\n## [^\n]* \^([0-9a-f]+)")
-_PIECE_BYTES = 32_000
+PIECE_BYTES = 32_000
 _HEADING = re.compile(
     r"## (?P<time>\d\d:\d\d) · (?P<speaker>[\w -]+) · (?P<origin>owner|outside), (?P<audience>team|private)"
     r" · (?P<place>\S+) \^(?P<key>[0-9a-f]+)\s*"
@@ -82,7 +82,7 @@ def _keys(path: Path, wanted: set[str]) -> set[str]:
     """Read in pieces: each thread that held a whole busy day would keep that much memory."""
     found: set[str] = set()
     with path.open("rb") as log:
-        while piece := log.read(_PIECE_BYTES) + log.readline():
+        while piece := log.read(PIECE_BYTES) + log.readline():
             found |= wanted.intersection(map(bytes.decode, _KEY.findall(b"\n" + piece)))
     return found
 

@@ -7,7 +7,7 @@ import stat
 import time
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import date
 from pathlib import Path
 from typing import TypeVar
@@ -156,7 +156,8 @@ class Indexer:
         index, path = self._index, Path(os.fsdecode(name))
         number, old = index.source(name) or (None, None)
         title, ours, is_log = rules.title(path), rules.is_ours(name), rules.is_log(path)
-        if not (title and (read := _read(path, whole=ours))):
+        added = _added_to(path, old) if is_log and old else None
+        if not (title and (read := added or _read(path, whole=ours))):
             if number:
                 index.remove_source(number)
             return True
@@ -165,19 +166,22 @@ class Indexer:
         # Asked after the reading, since a turn's labels are committed before it writes.
         marks = {} if ours else self._written.marked(_folded(name), content)
         labels = _labels(rules, marks, name, content)
-        if not (old and old.labels == labels and _goes_on(old, status, data, is_log=is_log)):
+        if not (old and old.labels == labels and (added or _is_unchanged(old, status, data))):
             if number:
                 index.remove_source(number)
             old = Source(name, "", "", labels, "", 0, 0, 0)
-        end = min(_end_of_part(data, old.size + _PART_BYTES, is_log=is_log), len(data))
-        part, whole = data[old.size : end], end == len(data)
+        start = 0 if added else old.size
+        end = min(_end_of_part(data, start + _PART_BYTES, is_log=is_log), len(data))
+        part, whole = data[start:end], end == len(data)
         text = _decoded(part)
         threads = lines.of_log(text, old.lines) if is_log else lines.of_page(text, labels, old.lines)
         count = max((thread[-1].order + 1 for thread in threads.values()), default=old.lines)
         version = stamp(status) if whole else stamp(status) + PARTLY
         title = printable(" ".join(title.split()))
-        checksum = zlib.crc32(part, old.checksum)
-        number = index.put_source(number, Source(name, version, title, labels, content, end, checksum, count))
+        size, checksum = old.size + len(part), zlib.crc32(part, old.checksum)
+        number = index.put_source(
+            number, Source(name, version, title, labels, content, size, checksum, count)
+        )
         dated = lines.written_on(path.stem, "" if is_log else _decoded(data[:_FRONT_MATTER_BYTES]))
         day = str(dated or date.fromtimestamp(status.st_mtime))  # noqa: DTZ012 (the machine's zone)
         for (labels, place), new in threads.items():
@@ -231,14 +235,28 @@ def _read(path: Path, *, whole: bool) -> tuple[os.stat_result, bytes] | None:
         return status, b""
 
 
-def _goes_on(old: Source, status: os.stat_result, data: bytes, *, is_log: bool) -> bool:
-    """Whether what is indexed still holds: nothing has changed, or whole entries have been added to a log."""
-    if old.stamp == stamp(status) + PARTLY:
-        return True
-    if len(data) < old.size or zlib.crc32(data[: old.size]) != old.checksum:
-        return False
-    if len(data) == old.size:
-        return True
-    heading = _decoded(data[old.size + 1 : old.size + 1000]).partition("\n")[0]
-    is_next = is_log and data[old.size - 1 : old.size + 1] == b"\n\n"
-    return is_next and any(entry.key for entry in daily_log.entries(heading))
+def _is_unchanged(old: Source, status: os.stat_result, data: bytes) -> bool:
+    return old.stamp == stamp(status) + PARTLY or (len(data), zlib.crc32(data)) == (old.size, old.checksum)
+
+
+def _added_to(log: Path, old: Source) -> tuple[os.stat_result, bytes] | None:
+    """The entries that follow what is indexed, or None if that no longer holds.
+
+    The rest is checked in pieces, or a busy day's log would be held whole after every turn.
+    """
+    with suppress(OSError):
+        if not stat.S_ISREG((status := log.lstat()).st_mode):
+            return None
+        with log.open("rb") as file:
+            if old.stamp == stamp(status) + PARTLY:
+                file.seek(old.size)
+                return status, file.read()
+            checksum, last = 0, b""
+            while piece := file.read(min(daily_log.PIECE_BYTES, old.size - file.tell())):
+                checksum, last = zlib.crc32(piece, checksum), piece[-1:]
+            added = file.read()
+        heading = _decoded(added[1:1000]).partition("\n")[0]
+        is_next = last + added[:1] == b"\n\n" and any(entry.key for entry in daily_log.entries(heading))
+        if checksum == old.checksum and is_next:
+            return status, added
+    return None
