@@ -26,6 +26,18 @@ log = logging.getLogger(__name__)
 
 # With the wait for delivery, this stays under the 30 seconds that the service template allows.
 DRAIN_SECONDS = 20.0
+_READ_BYTES = 32 * 1024
+_READERS = (
+    "selector_events._SelectorTransport",
+    "unix_events._UnixReadPipeTransport",
+    "sslproto.SSLProtocol",
+)
+
+
+def _read_in_small_pieces() -> None:
+    """asyncio takes 256 KiB for each read. No gap in a used heap is that wide, so it would keep growing."""
+    for reader in _READERS:
+        pkgutil.resolve_name(f"asyncio.{reader}").max_size = _READ_BYTES
 
 
 class Daemon:
@@ -37,6 +49,7 @@ class Daemon:
         self, store_failed: Callable[[StoreFailure], object], pulse: Callable[[], Coroutine[Any, Any, None]]
     ) -> None:
         """Until SIGTERM or SIGINT. The first gives running turns a while to end; a second does not."""
+        _read_in_small_pieces()
         await self._become_the_daemon()
         self._hub.store.halt_on_failure(store_failed)
         self._hub.store.check()

@@ -133,8 +133,10 @@ class Soak:
             seconds, process = time.monotonic() - began, self._process
             # Processes that were dropped take a moment to exit.
             await until(lambda: len(self.daemon.children()) <= self._kept)
+            memory = process.memory_info()
             sizes = (
-                process.memory_info().rss / 2**20,
+                # Less the pages of libraries, which the system takes back as it likes, hiding any growth.
+                (memory.rss - getattr(memory, "shared", 0)) / 2**20,
                 process.num_fds(),
                 len(process.children(recursive=True)),
             )
@@ -163,7 +165,7 @@ async def main() -> int:
             soak = Soak(world)
             daemon = await soak.start()
             await soak.fill(24)
-            print("  turns   RSS MiB  descriptors  children  threads  seconds")
+            print("  turns       MiB  descriptors  children  threads  seconds")
             samples = await soak.run(options.turns)
             problems = soak.problems(samples[1], samples[-1])
             await daemon.stop()
