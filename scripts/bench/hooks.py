@@ -6,42 +6,26 @@ Exits with 1 if a median misses its target.
 import argparse
 import json
 import os
-import random
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from statistics import median
 
 from neural_bridge.home import BUNDLED, Home
-from neural_bridge.memory import daily_log
-from neural_bridge.model import CLEAN
+from scripts.bench.homes import LINES_A_YEAR, Words, fill
 
 TARGET_MS = 150
 SCRIPT = BUNDLED / "plugins/neural-bridge-core/hooks/run.sh"
-RANDOM = random.Random(1)
+Event = Mapping[str, object]
 
 
-def sentence(words: int) -> str:
-    return " ".join(f"word{int(20_000 ** RANDOM.random())}" for _ in range(words))
-
-
-def fill(home: Home, lines: int) -> None:
-    for log in range(lines // 100):
-        said = [
-            daily_log.Entry(f"{log:06}{n:02}", "09:00", "owner", CLEAN, "t:c:", sentence(15))
-            for n in range(100)
-        ]
-        daily_log.append(
-            home.daily_logs / f"luna/{2000 + log // 300}-{log % 12 + 1:02}-{log // 12 % 25 + 1:02}.md", said
-        )
-    home.owner_card.write_text(sentence(100))
-
-
-def transcript(path: Path, megabytes: float) -> dict[str, str]:
+def _transcript(path: Path, megabytes: float, words: Words) -> Event:
     """As in a coding session, most of it is tool results."""
-    answer, result = sentence(80), [{"type": "tool_result", "content": sentence(1_000)}]
+    answer = " ".join(words.some(80))
+    result = [{"type": "tool_result", "content": " ".join(words.some(1_000))}]
     with path.open("w") as file:
         while (size := file.tell()) < megabytes * 1e6:
             for kind, content in (("assistant", [{"type": "text", "text": answer}]), ("user", result)):
@@ -50,56 +34,68 @@ def transcript(path: Path, megabytes: float) -> dict[str, str]:
     return {"transcript_path": str(path)}
 
 
-def measure(home: Home, title: str, name: str, event: dict[str, object], runs: int) -> bool:
-    times, stored = [], []
-    for _ in range(runs):
-        (taken := home.spool / "taken").unlink(missing_ok=True)
-        given = json.dumps(event | {"session_id": "bench"}).encode()
-        started = time.perf_counter()
-        answer = subprocess.run(["sh", SCRIPT, name], input=given, capture_output=True, check=True).stdout
-        times.append((time.perf_counter() - started) * 1000)
-        while not (answer or taken.exists()):
-            if time.perf_counter() - started > 60:
-                sys.exit(f"{title} did nothing.")
-            time.sleep(0.005)
-        stored.append((time.perf_counter() - started) * 1000)
+def cases(home: Home, folder: Path, words: Words, megabytes: int) -> dict[str, Callable[[], Event]]:
+    """Each title begins with its hook's name."""
+    short, long = _transcript(folder / "short", 1, words), _transcript(folder / "long", megabytes, words)
+    return {
+        "SessionStart": dict,
+        "UserPromptSubmit": lambda: {"prompt": words.line()},
+        "UserPromptSubmit, 5,000 words": lambda: {"prompt": " ".join(words.some(5_000))},
+        "PreToolUse": lambda: {"tool_name": "Write", "tool_input": {"file_path": str(home.index)}},
+        "PreCompact, 1 MB": lambda: short,
+        f"SessionEnd, {megabytes} MB": lambda: long,
+    }
+
+
+def run(home: Home, title: str, event: Event) -> tuple[float, float]:
+    """Seconds until the hook returns, and until what it leaves to a child is spooled."""
+    (taken := home.spool / "taken").unlink(missing_ok=True)
+    given = json.dumps({**event, "session_id": "bench"}).encode()
+    env = {"HOME": str(home.root.parent), "NB_HOME": str(home.root), "PATH": "/usr/bin:/bin"}
+    began = time.perf_counter()
+    subprocess.run(
+        ["sh", SCRIPT, title.partition(",")[0]], input=given, env=env, capture_output=True, check=True
+    )
+    returned = time.perf_counter() - began
+    while "transcript_path" in event and not taken.exists():
+        assert time.perf_counter() - began < 60, f"{title} did nothing."
+        time.sleep(0.005)
+    assert not (home.run / "hook-failed").exists(), (home.logs / "plugin.log").read_text()
+    return returned, time.perf_counter() - began
+
+
+def measure(home: Home, title: str, event: Callable[[], Event], runs: int) -> bool:
+    times, stored = zip(
+        *([1000 * each for each in run(home, title, event())] for _ in range(runs)), strict=True
+    )
     met = median(times) < TARGET_MS
     print(
-        f"{title:<28}{median(times):>5.0f} ms   ({min(times):.0f} to {max(times):.0f})   "
+        f"{title:<32}{median(times):>5.0f} ms   ({min(times):.0f} to {max(times):.0f})   "
         f"target {TARGET_MS}: {'met' if met else 'MISSED'}"
         + f"   spooled after {median(stored):.0f} ms"
-        * (not answer)
+        * ("transcript_path" in event())
     )
     return met
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--lines", type=int, default=100_000, help="in the daily logs")
+    parser.add_argument("--lines", type=int, default=100_000, help="in memory")
     parser.add_argument("--runs", type=int, default=15)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         os.environ.clear()
         os.environ.update(HOME=folder, PATH="/usr/bin:/bin")
-        fill(home := Home.open(), options.lines)
-        home.config.write_text("memory: {semantic: false}")
+        fill(home := Home.open(), vault := Path(folder, "vault"), options.lines / LINES_A_YEAR)
+        memory = {"semantic": False, "folders": [{"path": str(vault), "audience": "team"}]}
+        home.config.write_text(json.dumps({"memory": memory}))
         subprocess.run(
-            [sys.executable, "-m", "neural_bridge", "recall", "word1"], capture_output=True, check=True
+            [sys.executable, "-m", "neural_bridge", "recall", "any"], capture_output=True, check=True
         )
         print(f"{options.lines:,} lines, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
-        cases = [
-            ("SessionStart", "SessionStart", {}),
-            ("UserPromptSubmit", "UserPromptSubmit", {"prompt": sentence(12)}),
-            ("UserPromptSubmit, long", "UserPromptSubmit", {"prompt": sentence(5_000)}),
-            (
-                "PreToolUse",
-                "PreToolUse",
-                {"tool_name": "Write", "tool_input": {"file_path": str(home.index)}},
-            ),
-            ("PreCompact, 1 MB", "PreCompact", transcript(Path(folder, "short"), 1)),
-            ("SessionEnd, 200 MB", "SessionEnd", transcript(Path(folder, "long"), 200)),
+        met = [
+            measure(home, *case, options.runs) for case in cases(home, Path(folder), Words(2), 200).items()
         ]
-        met = [measure(home, *case, options.runs) for case in cases]
     return 0 if all(met) else 1
 
 

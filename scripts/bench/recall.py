@@ -4,15 +4,13 @@ python -m scripts.bench.recall quality FOLDER [--semantic]
     Each folder in FOLDER has `notes/` and `questions.jsonl`, whose lines have a `question` and its
     `evidence`. The score is the share of the evidence that comes back within 4,000 characters.
 python -m scripts.bench.recall speed LINES [--semantic]
-    On a made-up home of about that many lines: 40% in logs, 10% in concepts and 50% in a vault.
+    On a made-up home of about that many lines.
 """
 
 import argparse
 import asyncio
-import itertools
 import json
 import os
-import random
 import statistics
 import subprocess
 import sys
@@ -20,7 +18,6 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import date, timedelta
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -29,7 +26,7 @@ from neural_bridge.app.hub import Hub
 from neural_bridge.home import Home
 from neural_bridge.memory import daily_log
 from neural_bridge.memory.recall import Recall
-from neural_bridge.model import CLEAN, OUTSIDE, PRIVATE
+from scripts.bench.homes import LINES_A_YEAR, Words, fill
 
 _PASSED_ON = ("HF_", "SSL_CERT_", "PYTHONPATH")
 _HOOK = (
@@ -75,50 +72,18 @@ def quality(scratch: Path, data: Path, *, semantic: bool) -> None:
         print(f"{name}: {statistics.mean(each):.1%} of {len(each)} questions")
 
 
-class Words:
-    """Made-up words, as unevenly common as those of English are once its stopwords are gone."""
-
-    def __init__(self) -> None:
-        self.random = random.Random(1)
-        syllables = [first + second for first in "bdfgklmnprtvz" for second in "aiou"]
-        self._words = ["".join(each) for each in itertools.product(syllables, repeat=3)][:100_000]
-        self.random.shuffle(self._words)
-        self._weights = list(itertools.accumulate(1 / (rank + 20) for rank in range(len(self._words))))
-
-    def line(self) -> str:
-        words = self.random.choices(self._words, cum_weights=self._weights, k=self.random.randint(4, 16))
-        return " the ".join(" ".join(words[at : at + 2]) for at in range(0, len(words), 2)) + "."
-
-    def entry(self) -> daily_log.Entry:
-        labels = self.random.choices([CLEAN, PRIVATE, OUTSIDE], [6, 3, 1])[0]
-        key, speaker = self.random.randbytes(6).hex(), self.random.choice(["owner", "luna"])
-        return daily_log.Entry(key, "09:00", speaker, labels, "terminal:chat:", self.line())
-
-
-def fill(home: Home, vault: Path, words: Words, lines: int) -> None:
-    """At 100,000 lines: 20,000 turns, 2,000 concepts and 10,000 notes."""
-    for day in range(min(500, lines // 200)):
-        path = home.daily_logs / "luna" / f"{date(2025, 1, 1) + timedelta(day)}.md"
-        daily_log.append(path, [words.entry() for _ in range(max(80, lines // 1250))])
-    pages = [home.concepts / f"concept-{number}.md" for number in range(min(2_000, lines // 50))]
-    pages += [vault / f"folder-{number % 100}" / f"note-{number}.md" for number in range(5 * len(pages))]
-    for path in pages:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text("\n\n".join(words.line() for _ in range(lines * 6 // 10 // len(pages))))
-
-
 def _spread(ms: Sequence[float]) -> str:
     return f"median {statistics.median(ms):.1f} ms, p95 {statistics.quantiles(ms, n=20)[-1]:.1f} ms"
 
 
 def speed(scratch: Path, lines: int, *, semantic: bool) -> None:
-    words, vault = Words(), scratch / "vault"
+    words, vault = Words(2), scratch / "vault"
     bench = Bench(scratch, vault, semantic=semantic)
-    fill(bench.home, vault, words, lines)
+    fill(bench.home, vault, lines / LINES_A_YEAR)
     bench.python("-m", "neural_bridge", "status")
     print(f"First build: {bench.ask(['anything'])[1]:.1f} s")
     print(f"Index: {sum(path.stat().st_size for path in bench.home.root.glob('.index/*')) / 1e6:.0f} MB")
-    notes = [path.read_text().split("\n")[0] for path in sorted(vault.glob("*/*.md"))[:300]]
+    notes = [path.read_text().split("\n\n")[-2] for path in sorted(vault.rglob("*.md"))[:300]]
     kinds = {
         "A question on a note": [" ".join(line.split()[:7] + words.line().split()[:2]) for line in notes],
         "A sentence on nothing": [words.line() for _ in range(300)],
@@ -137,7 +102,7 @@ async def _in_the_daemon(home: Home, words: Words) -> None:
     recall = Recall(home, hub.config.settings, hub.roster)
     log = max(home.daily_logs.glob("*/*.md"))
     for _ in range(100):
-        daily_log.append(log, [words.entry(), words.entry()])
+        daily_log.append(log, [words.entry(speaker, words.line()) for speaker in ("owner", "luna")])
         began = time.perf_counter()
         await recall.changed(log)
         ms.append(1000 * (time.perf_counter() - began))
