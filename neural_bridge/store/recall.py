@@ -188,8 +188,8 @@ class Index:
         row = self._db.execute("SELECT * FROM sources WHERE path = ?", (path,)).fetchone()
         return (row[0], Source._make(row[1:])) if row else None
 
-    def all_sources(self) -> list[Source]:
-        return [Source._make(row[1:]) for row in self._db.execute("SELECT * FROM sources")]
+    def all_sources(self) -> Iterator[Source]:
+        return (Source._make(row[1:]) for row in self._db.execute("SELECT * FROM sources"))
 
     def put_source(self, number: int | None, source: Source) -> int:
         sql = "INSERT OR REPLACE INTO sources VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"

@@ -88,6 +88,10 @@ class Indexer:
         stale.sort(key=lambda path: (not rules.is_ours(path), path), reverse=True)
         return stale + list(known.keys() - found.keys())
 
+    def relabel(self, rules: Rules) -> list[bytes]:
+        """The files whose labels have changed while they have not."""
+        return self._write(lambda: self._relabel(rules))
+
     def work_off(self, rules: Rules, paths: list[bytes]) -> None:
         """Take a batch from the end of `paths`."""
 
@@ -141,15 +145,20 @@ class Indexer:
             with self._index.transaction(write=True):
                 return work()
 
-    def _relabel(self, rules: Rules) -> None:
-        """Outdate the files whose labels have changed while they have not."""
+    def _relabel(self, rules: Rules) -> list[bytes]:
         marks = self._written.marked() if rules.searched else {}
         by = hashlib.sha256(ascii((rules.stamp, sorted(marks.items()))).encode()).hexdigest()
-        if by != self._index.labelled_by():
-            for source in self._index.all_sources():
-                if source.labels != _labels(rules, marks, source.path, source.content):
-                    self._index.outdate(source.path)
-            self._index.mark_labelled(by)
+        if by == self._index.labelled_by():
+            return []
+        outdated = [
+            source.path
+            for source in self._index.all_sources()
+            if source.labels != _labels(rules, marks, source.path, source.content)
+        ]
+        for path in outdated:
+            self._index.outdate(path)
+        self._index.mark_labelled(by)
+        return outdated
 
     def _update(self, rules: Rules, name: bytes) -> bool:
         """Index the file, or the next part of a large one. Whether that was all of it."""

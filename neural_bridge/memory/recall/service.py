@@ -25,10 +25,13 @@ from neural_bridge.store.recall import Failure, Missing, is_damage
 
 if TYPE_CHECKING:
     from neural_bridge.memory.recall.embedder import Embedder
+    from neural_bridge.memory.recall.watching import Watcher
 
 LOOK_SECONDS = 2.0
-"""Between two looks for edits by hand, unless there are so many files that it would cost too much."""
+"""Between two looks for edits by hand. Where a look costs too much, the system is asked to tell of them."""
 _IDLE_SHARE = 0.01
+# For the looks that catch what the system has not told.
+_WATCHED_SHARE = 0.001
 # A look that takes less than this is made before every search.
 _QUICK_LOOK = 0.003
 CHANGE_SECONDS = 5.0
@@ -51,6 +54,9 @@ class Recall:
         self._damaged = False
         self._looked_at = 0.0
         self._look_cost = 0.0
+        self._watcher: Watcher | None = None
+        self._surveyed: tuple[float, int] | None = None
+        """When all files were last looked at, and for which index. None if what was found is not all in."""
 
     async def search(
         self,
@@ -112,11 +118,12 @@ class Recall:
             problem = " ".join(filter(None, [problem, await _on(self._reader, self._tend_model)]))
             if problem != reported:
                 report(reported := problem)
-            await asyncio.sleep(max(LOOK_SECONDS, self._look_cost / _IDLE_SHARE))
+            polling = self._watcher and not (self._watcher.hears and self._surveyed)
+            await asyncio.sleep(max(LOOK_SECONDS, self._look_cost / _IDLE_SHARE if polling else 0))
 
     async def purge(self) -> None:
         """Catch up, and leave no trace of removed text in the index's files."""
-        await self._catch_up()
+        await self._catch_up(thoroughly=True)
         await _on(self._writer, self._indexer.scrub)
         await self._catch_up()
 
@@ -125,6 +132,7 @@ class Recall:
             self._round.cancel()
             await asyncio.wait([self._round])
         await _on(self._reader, self._drop_model)
+        await _on(self._writer, self._drop_watcher)
         for thread, close in ((self._reader, self._searcher.close), (self._writer, self._indexer.close)):
             await _on(thread, close)
             thread.shutdown(wait=False)
@@ -161,25 +169,58 @@ class Recall:
             self._round = asyncio.create_task(one_round())
         return self._round
 
-    async def _catch_up(self) -> None:
-        def survey() -> list[bytes]:
+    async def _catch_up(self, *, thoroughly: bool = False) -> None:
+        def find() -> tuple[list[bytes], int]:
             if self._damaged:
                 self._indexer.discard()
                 self._damaged = False
-            rules, began = self._current_rules(), time.thread_time()
-            stale = self._indexer.survey(rules)
-            self._looked_at, self._look_cost = time.monotonic(), time.thread_time() - began
+            rules = self._current_rules()
+            if (stale := self._told(rules)) is None or thoroughly:
+                stale = self._survey(rules)
+            self._looked_at = time.monotonic()
             if rules.complete and not Rules.saved(self._home):
                 with suppress(OSError):
                     rules.save()
-            return stale
+            return stale, self._indexer.generation
 
         # An index that is deleted or found damaged halfway is begun again, without what was done so far.
-        while True:
-            stale, generation = await _on(self._writer, lambda: (survey(), self._indexer.generation))
-            await self._work_off(stale)
-            if generation == self._indexer.generation:
-                return
+        try:
+            while True:
+                stale, generation = await _on(self._writer, find)
+                await self._work_off(stale)
+                if generation == self._indexer.generation:
+                    return
+        except BaseException:
+            self._surveyed = None
+            raise
+
+    def _survey(self, rules: Rules) -> list[bytes]:
+        began = time.thread_time()
+        stale = self._indexer.survey(rules)
+        self._look_cost = time.thread_time() - began
+        self._surveyed = time.monotonic(), self._indexer.generation
+        return stale
+
+    def _told(self, rules: Rules) -> list[bytes] | None:
+        """The files that have changed, if that is known without a look at each."""
+        if self._watcher and not self._watcher.suits(rules):
+            self._drop_watcher()
+        if not self._watcher:
+            if self._look_cost > LOOK_SECONDS * _IDLE_SHARE:
+                from neural_bridge.memory.recall.watching import Watcher
+
+                self._watcher = Watcher(rules)
+            return None
+        if (news := self._watcher.take()) is None or not (surveyed := self._surveyed):
+            return None
+        news += self._indexer.relabel(rules)
+        recent = time.monotonic() - surveyed[0] < self._look_cost / _WATCHED_SHARE
+        return news if recent and surveyed[1] == self._indexer.generation else None
+
+    def _drop_watcher(self) -> None:
+        if self._watcher:
+            self._watcher.close()
+        self._watcher = None
 
     async def _work_off(self, paths: list[bytes]) -> None:
         while paths:

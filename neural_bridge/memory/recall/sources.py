@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
-from itertools import chain
+from itertools import accumulate, chain, islice
 from pathlib import Path
 from typing import Self
 
@@ -165,11 +165,24 @@ class Rules:
         home = self.home
         return tuple(bytes(path).lower() + b"/" for path in (home.quarantine, home.history, home.index))
 
+    @cached_property
+    def _skipped(self) -> set[bytes]:
+        closed = {bytes(path).lower() for path in (*self._closed, self.home.root)}
+        return closed | {prefix[:-1] for prefix in self._kept_out}
+
+    @property
+    def roots(self) -> list[Path]:
+        """Where a scan begins."""
+        return [self.home.daily_logs, self.home.knowledge, *self._outer_folders]
+
+    def walks(self, root: bytes, below: bytes) -> bool:
+        """Whether a scan that begins at the root comes to the path that is the two joined."""
+        steps = accumulate(below.lower().split(b"/")[1:], lambda *two: b"/".join(two), initial=root.lower())
+        return b"/." not in below and self._skipped.isdisjoint(islice(steps, 1, None))
+
     def scan(self, problems: list[str]) -> dict[bytes, str]:
         """Each file to search, with its stamp."""
-        home = self.home
-        skipped = {bytes(path).lower() for path in (*self._closed, home.root)}
-        skipped |= {prefix[:-1] for prefix in self._kept_out}
+        home, skipped = self.home, self._skipped
         depth = bytes(home.daily_logs).count(b"/") + 2
         ours = [each for each in _walk(bytes(home.daily_logs), skipped) if each[0].count(b"/") == depth]
         found = {path: stamp(status) for path, status in chain(ours, _walk(bytes(home.knowledge), skipped))}

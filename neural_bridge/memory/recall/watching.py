@@ -1,0 +1,105 @@
+"""Hears from the system which files have changed, where there are too many to look at each."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import psutil
+from watchdog import events
+from watchdog.observers import Observer
+
+from neural_bridge.memory.recall.sources import Rules
+
+# A network's or a virtual machine's share tells of no change that is made from its other side.
+_LOCAL = {
+    "apfs",
+    "bcachefs",
+    "btrfs",
+    "ext2",
+    "ext3",
+    "ext4",
+    "f2fs",
+    "hfs",
+    "overlay",
+    "tmpfs",
+    "xfs",
+    "zfs",
+}
+_WANTED: list[type[events.FileSystemEvent]] = [
+    *(events.FileCreatedEvent, events.FileModifiedEvent, events.FileAttribEvent),
+    *(events.FileMovedEvent, events.FileDeletedEvent, events.EventsLostEvent),
+    *(events.DirCreatedEvent, events.DirAttribEvent, events.DirMovedEvent, events.DirDeletedEvent),
+]
+_MOST_NEWS = 10_000
+
+
+class Watcher:
+    """For use by one thread."""
+
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
+        self._made_for = _situation(rules)
+        self._news: deque[bytes | None] = deque(maxlen=_MOST_NEWS)
+        """None stands for a change that may reach any file."""
+        self._observer = Observer()
+        folders = [root for root in rules.roots if root.is_dir()]
+        self.hears = _are_local([folder.resolve() for folder in folders]) and self._start(folders)
+
+    def _start(self, folders: Sequence[Path]) -> bool:
+        try:
+            self._observer.start()
+            for folder in folders:
+                real = os.path.realpath(folder)
+                handler = _Handler(os.fsencode(real), bytes(folder), self._rules, self._news.append)
+                self._observer.schedule(handler, real, recursive=True, event_filter=_WANTED)
+        except OSError:
+            # As when Linux has no watches left for this user.
+            self.close()
+            return False
+        return True
+
+    def suits(self, rules: Rules) -> bool:
+        return _situation(rules) == self._made_for
+
+    def take(self) -> list[bytes] | None:
+        """The files that have changed since the last call, or None if only a look at all can tell."""
+        news = [self._news.popleft() for _ in range(len(self._news))]
+        if not self.hears or None in news or len(news) == _MOST_NEWS:
+            return None
+        return list(dict.fromkeys(filter(None, news)))
+
+    def close(self) -> None:
+        if self._observer.is_alive():
+            self._observer.stop()
+            self._observer.join()
+
+
+class _Handler(events.FileSystemEventHandler):
+    def __init__(self, real: bytes, root: bytes, rules: Rules, tell: Callable[[bytes | None], None]) -> None:
+        self._real, self._root, self._rules, self._tell = real, root, rules, tell
+
+    def dispatch(self, event: events.FileSystemEvent) -> None:
+        for reported in map(os.fsencode, filter(None, (event.src_path, event.dest_path))):
+            below = reported[len(self._real) :]
+            if self._rules.walks(self._root, below):
+                if event.is_directory or not below:
+                    self._tell(None)
+                elif below.lower().endswith(b".md"):
+                    self._tell(self._root + below)
+
+
+def _situation(rules: Rules) -> list[object]:
+    """Changes with the rules, with a file that is named alone, and as a folder comes, goes or is replaced."""
+    found: list[object] = [rules.stamp]
+    for root in rules.roots:
+        status = root.stat() if os.access(root, os.R_OK) else None
+        found.append(status and (status.st_dev, status.st_ino, root.is_dir() or status.st_ctime_ns))
+    return found
+
+
+def _are_local(folders: Sequence[Path]) -> bool:
+    kinds = {Path(mount.mountpoint): mount.fstype for mount in psutil.disk_partitions(all=True)}
+    holding = [next((kinds[at] for at in (each, *each.parents) if at in kinds), "") for each in folders]
+    within = [kind for at, kind in kinds.items() if any(map(at.is_relative_to, folders))]
+    return _LOCAL.issuperset(holding + within)
