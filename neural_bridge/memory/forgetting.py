@@ -3,7 +3,7 @@
 import asyncio
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,9 +34,12 @@ class Words:
         self._signs = [(token, each[0][:-1] or each[0]) for token, each in found.items() if each]
 
     def lines_in(self, text: str) -> list[str]:
-        if not self._may_hold(plain(text)):
+        # By line, since only one that is not ASCII is slow.
+        bare = plain(text) if text.isascii() else "\n".join(map(plain, text.split("\n")))
+        if not self._may_hold(bare):
             return []
-        return [line for line in text.split("\n") if self._holds(plain(line))]
+        pairs = zip(text.split("\n"), bare.split("\n"), strict=True)
+        return [line for line, plain_line in pairs if self._holds(plain_line)]
 
     def _may_hold(self, text: str) -> bool:
         """A quick look, which spares nearly all text from being stemmed."""
@@ -86,7 +89,8 @@ class Forgetting:
         await self._capture.run()
 
         def find() -> list[Match]:
-            found = [match for path in self._files() for match in self._matches_in(path, words)]
+            pages = _holding(self._files(), words)
+            found = [match for path, text in pages for match in self._matches_in(path, text, words)]
             found += [Match(*each) for each in scrubbing.find(self._home.database, words.lines_in)]
             found += [Match(*each) for each in mesh_scrubbing.find(self._home.root, words.lines_in)]
             once = {match.line.strip(): match for match in reversed(found)}
@@ -119,15 +123,13 @@ class Forgetting:
 
     def _files(self, name: str = "*.md") -> Iterator[Path]:
         home = self._home
-        yield from sorted(home.daily_logs.glob(f"*/{name}"))
+        yield from sorted(home.daily_logs.glob(f"*/{name}"), key=str)
         for folder in (home.knowledge, home.private, home.reports):
-            yield from sorted(folder.rglob(name))
+            yield from sorted(folder.rglob(name), key=str)
 
-    def _matches_in(self, path: Path, words: Words) -> Iterator[Match]:
-        home, text = self._home, _read(path)
+    def _matches_in(self, path: Path, text: str, words: Words) -> Iterator[Match]:
+        home = self._home
         where = str(path.relative_to(home.root))
-        if not words.lines_in(f"{path.stem}\n{text}"):
-            return
         if path.is_relative_to(home.daily_logs):
             for entry in daily_log.entries(text):
                 yield from (Match(line, where, entry.labels) for line in words.lines_in(entry.text))
@@ -153,10 +155,9 @@ class Forgetting:
         for path in self._files(".*.md.[0-9]*"):
             if words.lines_in(_read(path)):
                 path.unlink()
-        for path in [*self._files(), *home.run.glob("*.prompt"), *home.run.glob("chat-history")]:
-            if not path.exists():
-                continue
-            if self._is_about(path, text := _read(path), words):
+        paths = [*self._files(), *home.run.glob("*.prompt"), *home.run.glob("chat-history")]
+        for path, text in _holding(paths, words):
+            if self._is_about(path, text, words):
                 # The page goes last, since after a crash only it leads to its history.
                 if path.parent == home.concepts and (home.history / path.stem).is_dir():
                     shutil.rmtree(home.history / path.stem)
@@ -166,6 +167,17 @@ class Forgetting:
                 replace_text(path, daily_log.tidied(kept) if path.is_relative_to(home.daily_logs) else kept)
         if "<!-- concepts -->" in (_read(home.index) if home.index.exists() else ""):
             Wiki(home).list_concepts()
+
+
+def _holding(paths: Iterable[Path], words: Words) -> Iterator[tuple[Path, str]]:
+    """Those with the words in a line, in their name or in their folder's, each with its text."""
+    for path in paths:
+        try:
+            text = _read(path)
+        except FileNotFoundError:
+            continue
+        if words.lines_in(f"{path.parts[-2]}\n{path.stem}\n{text}"):
+            yield path, text
 
 
 def _read(path: Path) -> str:

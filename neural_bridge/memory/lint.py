@@ -1,5 +1,6 @@
 """Checks the whole wiki in code, and reports to the owner. It changes no page."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -88,6 +89,12 @@ def _page(name: str) -> str:
     return f"[[{name[:-3]}]]" if plain else literal(name)
 
 
+def _keys_in(log: Path) -> set[str]:
+    """From the headings alone, since parsing every entry would be most of a lint."""
+    headings = re.findall(r"\n(## .*)", "\n" + log.read_text("utf-8-sig", "replace"))
+    return {line.rpartition("^")[2].strip() for line in headings if daily_log.is_heading(line)}
+
+
 class _Wiki:
     def __init__(self, home: Home, agent_ids: Collection[str], now: datetime) -> None:
         self._home = home
@@ -96,7 +103,7 @@ class _Wiki:
         # An @name may be anyone's handle. It is an agent's only if one of that name has left something.
         left = {as_id(path.name) for top in (home.notes, home.daily_logs) for path in top.glob("*/")}
         self._gone = left - self._agents - {OWNER, "claude-code"}
-        self._keys = cache(lambda path: {entry.key for entry in daily_log.read(path)})
+        self._keys = cache(_keys_in)
         # Each by itself, since it may be a link into the owner's own vault.
         wiki = self._below(home.knowledge, home.quarantine, home.history)
         wiki += self._below(home.private)

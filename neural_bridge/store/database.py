@@ -3,6 +3,7 @@
 import fcntl
 import os
 import sqlite3
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,7 @@ _Result = TypeVar("_Result")
 
 # Append only: a released file is never edited.
 _MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
+_BUSY_SECONDS = 10
 
 sqlite3.register_adapter(Conversation, lambda conversation: conversation.key)
 sqlite3.register_adapter(Labels, lambda labels: f"{labels.origin} {labels.audience}")
@@ -29,12 +31,12 @@ def labels_of(row: Row) -> Labels:
 
 class Database:
     def __init__(self, path: Path, migrations: Sequence[Path] = _MIGRATIONS) -> None:
-        self._path = path
+        self.path = path
         self._migrations = migrations
         self._failure: StoreFailure | None = None
         self._on_failure: Callable[[StoreFailure], object] | None = None
         try:
-            self._connection = sqlite3.connect(path, isolation_level=None, timeout=10)
+            self._connection = sqlite3.connect(path, isolation_level=None, timeout=_BUSY_SECONDS)
             self._connection.row_factory = Row
             # A commit survives the process at once, and a power cut after `sync`. The loop never waits
             # for the disk on a turn's path.
@@ -49,12 +51,12 @@ class Database:
 
     def _migrate(self) -> None:
         # Two first commands may race, and SQLite does not wait its turn to change the journal mode.
-        folder = os.open(self._path.parent, os.O_RDONLY)
+        folder = os.open(self.path.parent, os.O_RDONLY)
         try:
             fcntl.flock(folder, fcntl.LOCK_EX)
             version = self.value("PRAGMA user_version")
             if version > len(self._migrations):
-                raise Fixable(f"{self._path} was written by a newer Neural Bridge. Upgrade this one.")
+                raise Fixable(f"{self.path} was written by a newer Neural Bridge. Upgrade this one.")
             self.value("PRAGMA journal_mode = WAL")
             for number, script in enumerate(self._migrations[version:], version + 1):
                 self._connection.executescript(
@@ -78,19 +80,32 @@ class Database:
 
     def suspect(self, error: BaseException) -> None:
         """Fail if an error from elsewhere tells of a full disk, or of damage that this file has."""
-        if isinstance(failure_of(error, self._path), Damaged):
+        if isinstance(failure_of(error, self.path), Damaged):
             self.check()
         else:
             self._blame(error)
 
     def _blame(self, error: BaseException) -> None:
-        if failure := failure_of(error, self._path):
+        if failure := failure_of(error, self.path):
             self.fail(failure)
 
     def check(self) -> None:
         """Read every page, since writing to a damaged file makes it worse."""
         if self.value("PRAGMA quick_check(1)") != "ok":
-            self.fail(Damaged(self._path, "it fails its check"))
+            self.fail(Damaged(self.path, "it fails its check"))
+
+    def give_up_when(self, enough: Callable[[], bool]) -> None:
+        """For a long statement in a thread, which the process would wait for as it exits."""
+        self._connection.set_progress_handler(enough, 100_000)
+
+    def empty_log(self, patience: float = 60) -> bool:
+        """False if a reader kept it in use. SQLite's own waiting for one would hold up every writer."""
+        deadline = time.monotonic() + patience
+        self.value("PRAGMA busy_timeout = 0")
+        while (busy := self.value("PRAGMA wal_checkpoint(TRUNCATE)")) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        self.value(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
+        return not busy
 
     def _guarded(self, call: Callable[..., _Result], *arguments: object) -> _Result:
         if self._failure:
@@ -141,7 +156,7 @@ class Database:
 
     def _sync_log(self) -> None:
         # SQLite holds no lock on this file, so opening and closing it is safe.
-        with Path(f"{self._path}-wal").open("rb") as log:
+        with Path(f"{self.path}-wal").open("rb") as log:
             if full := getattr(fcntl, "F_FULLFSYNC", None):
                 fcntl.fcntl(log, full)
             else:

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from neural_bridge.model import Labels
-from neural_bridge.store.database import Database, labels_of
+from neural_bridge.store.database import Database, Row, labels_of
 
 FORGOTTEN = "[forgotten]"
 Lines = Callable[[str], list[str]]
+_ROWS_A_LOOK = 200
 _TEXTS = {
     "messages": ("text",),
     "outbox": ("text", "progress"),
@@ -78,18 +79,32 @@ def find_ended(path: Path, lines_in: Lines) -> Iterator[tuple[str, str, Labels]]
 
 def _found(path: Path, lines_in: Lines, sql: str) -> Iterator[tuple[str, str, Labels]]:
     with closing(Database(path)) as database:
-        for row in database.run(sql):
+        for row in _suspects(database, sql, lines_in):
             yield from ((line, row[1], labels_of(row)) for line in lines_in(row[0]))
+
+
+def _suspects(database: Database, sql: str, lines_in: Lines) -> Iterator[Row]:
+    """The rows whose first column may hold a line. One look at many costs far less than one at each."""
+    cursor = database.run(sql)
+    while rows := cursor.fetchmany(_ROWS_A_LOOK):
+        if lines_in("\n".join([row[0] for row in rows])):
+            yield from rows
+
+
+def _rows(database: Database, table: str, column: str, lines_in: Lines) -> Iterator[Row]:
+    sql = f"SELECT {column}, rowid FROM {table} WHERE {column} != ''"
+    # JSON's escapes hide words and the ends of lines.
+    return database.run(sql) if column in _JSON else _suspects(database, sql, lines_in)
 
 
 def scrub(path: Path, lines_in: Lines) -> None:
     with closing(Database(path)) as database:
         found = [
-            (table, column, row[0])
+            (table, column, row[1])
             for table, columns in _TEXTS.items()
             for column in columns
-            for row in database.run(f"SELECT rowid, {column} FROM {table} WHERE {column} != ''")
-            if _without(row[1], column, lines_in) is not None
+            for row in _rows(database, table, column, lines_in)
+            if _without(row[0], column, lines_in) is not None
         ]
         # Apart from the search, so that other writers wait only for this.
         with database.transaction():
@@ -100,7 +115,7 @@ def scrub(path: Path, lines_in: Lines) -> None:
                     for sql in _ENDINGS.get(table, ()):
                         database.run(sql, rowid)
         # The log has the pages as they were.
-        database.value("PRAGMA wal_checkpoint(TRUNCATE)")
+        database.empty_log()
 
 
 def cut(value: Any, lines_in: Lines) -> Any:
