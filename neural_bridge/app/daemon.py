@@ -52,7 +52,7 @@ class Daemon:
         _read_in_small_pieces()
         await self._become_the_daemon()
         self._hub.store.halt_on_failure(store_failed)
-        self._hub.store.check()
+        (seal := self._hub.store.seal(self._hub.home.run / "seal")).open()
         crews, problems = await self._crews()
 
         async def listen() -> None:
@@ -78,6 +78,7 @@ class Daemon:
             watchers = [
                 Sentinel(self._hub.store, self._hub.health, self._hub.home).run(),
                 self._record_telemetry(),
+                seal.check_later(),
                 pulse(),
             ]
             watching = [group.create_task(watcher) for watcher in watchers]
@@ -93,6 +94,7 @@ class Daemon:
             await asyncio.wait([jobs])
             for task in (bots, *watching):
                 task.cancel()
+        seal.close()
 
     async def _record_telemetry(self) -> None:
         if path := os.environ.get(telemetry.VARIABLE, "").strip():

@@ -1,5 +1,6 @@
 """All state, in one SQLite file. Calls are short and synchronous; several go together in `transaction`."""
 
+from functools import partial
 from pathlib import Path
 
 from neural_bridge.store.actions import Actions
@@ -10,6 +11,7 @@ from neural_bridge.store.database import Database
 from neural_bridge.store.entries import Entries
 from neural_bridge.store.gathering import Gathering
 from neural_bridge.store.health import Alarms, Conditions, Usage
+from neural_bridge.store.integrity import Seal
 from neural_bridge.store.jobs import Jobs
 from neural_bridge.store.marks import ChildLedger, Marks
 from neural_bridge.store.mesh_work import Errands, Missions, Visits
@@ -27,7 +29,8 @@ class Store:
         database = Database(path)
         self.transaction = database.transaction
         self.sync = database.sync
-        self.check, self.suspect, self.fail = database.check, database.suspect, database.fail
+        self.suspect, self.fail = database.suspect, database.fail
+        self.seal = partial(Seal, database)
         self.halt_on_failure = database.halt_on_failure
         self.halt_on_failure()
         self.conversations = Conversations(database)
