@@ -3,13 +3,13 @@
 import asyncio
 import logging
 import random
-from collections.abc import Collection, Iterable
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from neural_bridge.core.draft import Draft
 from neural_bridge.errors import Fixable, Retryable
-from neural_bridge.model import TO_OWNER, Post, Transport
+from neural_bridge.model import TO_OWNER, Job, Post, PostKind, Transport
 from neural_bridge.store import Store
 
 log = logging.getLogger(__name__)
@@ -34,6 +34,18 @@ class Delivery:
         draft = self._draft(post)
         draft.begin(asyncio.create_task(self._keep_typing(post)))
         return draft
+
+    @contextmanager
+    def working(self, job: Job) -> Iterator[None]:
+        """Show typing, should work that has no draft take long."""
+        post = Post(0, job.conversation, job.agent, PostKind.REPLY, "", "", False, job.id, None)
+        typing = asyncio.create_task(self._keep_typing(post))
+        if job.conversation.transport not in self.transports:
+            typing.cancel()
+        try:
+            yield
+        finally:
+            typing.cancel()
 
     def show_follow_ups(self, job_ids: Collection[int]) -> None:
         for draft, _ in self._carrying.values():

@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from dataclasses import replace
 
 from neural_bridge.core.anticipation import Anticipation
 from neural_bridge.core.approvals import tell
@@ -184,7 +185,10 @@ class Worker:
 
     async def _run_card(self, card: Card) -> None:
         try:
-            await self._completion.complete_card(card)
+            with self._delivery.working(
+                replace(self._store.jobs.get(card.job), conversation=card.conversation)
+            ):
+                await self._completion.complete_card(card)
         except Exception as error:
             self._store.suspect(error)
             log.exception("Card %s failed", card.id)
@@ -213,7 +217,9 @@ class Worker:
                 if self._attachments.reseated(job):
                     return False
                 draft = self._draft(job, shown=shown)
-            await (self._flows.run(job) if job.workflow else self._turns.take(job, draft))
+            # Where a workflow has a host, that one's turns show the work.
+            with nullcontext() if job.agent or job.unasked else self._delivery.working(job):
+                await (self._flows.run(job) if job.workflow else self._turns.take(job, draft))
         except asyncio.CancelledError:
             if self._store.jobs.get(job.id).stopping:
                 self._end(job, Outcome.STOPPED, draft.text and f"{draft.text} …")
