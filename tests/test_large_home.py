@@ -1,0 +1,164 @@
+"""What keeps a large home quick: being told of edits, and a start that need not read the whole store."""
+
+import asyncio
+import errno
+import os
+import shutil
+import sqlite3
+import threading
+from contextlib import closing
+
+import pytest
+
+from neural_bridge.files import Files
+from neural_bridge.memory.recall import search_team, service, sources, watching
+from neural_bridge.model import OUTSIDE
+from neural_bridge.store import Store, integrity, scrubbing
+from neural_bridge.store.database import Database
+from neural_bridge.store.failures import Damaged
+from tests import recalling
+from tests.recalling import write
+from tests.world import until
+
+memory = recalling.memory
+
+
+@pytest.fixture
+async def scans(memory, monkeypatch):
+    """Any home counts as large, and no look at every file falls due by the clock."""
+    made, scan = [], sources.Rules.scan
+    monkeypatch.setattr(sources.Rules, "scan", lambda *given: (scan(*given), made.append(1))[0])
+    for name, value in {"LOOK_SECONDS": 0.01, "_IDLE_SHARE": 1e-9, "_WATCHED_SHARE": 1e-9}.items():
+        monkeypatch.setattr(service, name, value)
+    monkeypatch.setattr(watching, "_are_local", lambda _: True)
+    memory.configure({"path": str(memory.vault), "audience": "team"})
+    return made
+
+
+async def recalled(memory, *words):
+    def shown():
+        lines = search_team(memory.home, "otter", 4000).text.split("\n")
+        return sorted(line.split()[-1] for line in lines if line.startswith(">"))
+
+    await until(lambda: shown() == sorted(words), every=0.005)
+
+
+async def test_edits_are_heard_of_without_a_look_at_every_file(memory, scans, tmp_path):
+    home, vault = memory.home, memory.vault
+    note = write(vault / "in/note.md", "The otter is old")
+    (vault / ".trash").mkdir()
+    (vault / "link").symlink_to(write(tmp_path / "elsewhere/a.md", "The otter is linked").parent)
+    # The wiki lies within the owner's vault, where its quarantine is no more open than at home.
+    (vault / "wiki/quarantine").mkdir(parents=True)
+    home.knowledge.symlink_to(vault / "wiki")
+    keeping_up = asyncio.create_task(memory.recall.keep_up(memory.reports.append))
+    await until(lambda: len(scans) == 2)
+
+    for hidden in (vault / ".trash/a.md", vault / ".a.md", vault / "link/a.md", home.quarantine / "a.md"):
+        write(hidden, "The otter is hidden")
+    write(note, "The otter is edited")
+    write(home.knowledge / "a.md", "The otter is filed")
+    write(vault / ".saving", "The otter is saved").rename(vault / "B.MD")
+    await recalled(memory, "edited", "filed", "saved")
+    files = Files(home, memory.hub.roster, memory.hub.config.settings, memory.hub.store.provenance)
+    files.about_to_write(vault / "B.MD", OUTSIDE)
+    await recalled(memory, "edited", "filed")
+    assert len(scans) == 2
+
+    (vault / "in").rename(vault / "moved")
+    await until(lambda: "vault/moved/note" in search_team(home, "otter", 4000).text)
+    write(vault / "moved/note.md", "The otter is moved")
+    await recalled(memory, "moved", "filed")
+    (home.root / ".index/recall.db").unlink()
+    await recalled(memory, "moved", "filed")
+    home.knowledge.unlink()
+    shutil.rmtree(vault)
+    write(vault / "new.md", "The otter is replaced")
+    await recalled(memory, "replaced")
+    keeping_up.cancel()
+
+
+@pytest.mark.parametrize("obstacle", ["a network's share", "no watches left"])
+async def test_where_the_system_cannot_tell_a_message_prompts_a_look(memory, scans, monkeypatch, obstacle):
+    def refuse(*_given, **_options):
+        raise OSError(errno.ENOSPC, "inotify watch limit reached")
+
+    if obstacle == "no watches left":
+        monkeypatch.setattr(watching.Observer, "schedule", refuse)
+    else:
+        monkeypatch.setattr(watching, "_are_local", lambda _: False)
+    monkeypatch.setattr(service, "_QUICK_LOOK", 60)
+    for word in ("first", "second", "third"):
+        write(memory.vault / f"{word}.md", f"The otter is {word}")
+        assert word in await memory.text("otter")
+    assert len(scans) == 3
+
+
+def test_a_share_within_or_around_a_folder_is_not_local(tmp_path, monkeypatch):
+    mount = type("Mount", (), {})
+    mounts = []
+    for at, kind in (("/", "apfs"), (tmp_path / "a/share", "smbfs")):
+        mounts.append(each := mount())
+        each.mountpoint, each.fstype = str(at), kind
+    monkeypatch.setattr(watching.psutil, "disk_partitions", lambda all: mounts)
+    local = [watching._are_local([tmp_path / name]) for name in ("a", "a/share/notes", "a/other")]
+    assert local == [False, False, True]
+
+
+def spoil(path):
+    with closing(sqlite3.connect(path)) as store:
+        [(page,)] = store.execute("SELECT rootpage FROM sqlite_master WHERE name = 'usage_by_time'")
+    with path.open("r+b") as file:
+        os.pwrite(file.fileno(), b"\xff" * 4096, (page - 1) * 4096)
+
+
+async def test_only_a_store_that_is_as_a_clean_stop_left_it_is_checked_after_the_start(tmp_path, monkeypatch):
+    path, checks, check = tmp_path / "state.db", [], Database.check
+    monkeypatch.setattr(Database, "check", lambda database: checks.append(1) or check(database))
+    monkeypatch.setattr(integrity, "CHECK_AFTER", 0)
+
+    def start():
+        (seal := Store(path).seal(tmp_path / "seal")).open()
+        return seal
+
+    start().close()
+    await start().check_later()
+    assert len(checks) == 1
+    # That one never stopped.
+    start().close()
+    assert len(checks) == 2
+
+    decaying = start()
+    spoil(path)
+    with pytest.raises(Damaged, match="restore FILE"):
+        await decaying.check_later()
+    decaying.close()
+    with pytest.raises(Damaged):
+        start()
+
+    path = tmp_path / "other.db"
+    start().close()
+    stamped = path.stat().st_ctime_ns
+    await until(lambda: spoil(path) or path.stat().st_ctime_ns != stamped)
+    before = path.read_bytes()
+    with pytest.raises(Damaged):
+        start()
+    assert path.read_bytes() == before
+
+
+async def test_a_scrub_that_waits_for_a_reader_holds_up_no_writer(tmp_path):
+    store, waiting = Store(path := tmp_path / "state.db"), threading.Event()
+    with closing(Database(path)) as reader:
+        store.marks.set("before", 1)
+        reader.run("BEGIN")
+        reader.rows("SELECT * FROM marks")
+        scrub = asyncio.create_task(
+            asyncio.to_thread(lambda: waiting.set() or scrubbing.scrub(path, lambda _: []))
+        )
+        await until(waiting.is_set)
+        for number in range(10):
+            store.marks.set("meanwhile", number)
+            await asyncio.sleep(0.01)
+        assert not scrub.done()
+    await scrub
+    assert (tmp_path / "state.db-wal").stat().st_size == 0
