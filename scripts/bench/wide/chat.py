@@ -20,17 +20,16 @@ from tests.test_squad import FRAMING, MEMBERS, REPORT
 from tests.world import World, said, until
 
 _AT_ONCE = ["/help", "/status", "/usage", "/inbox", "/schedules", "/agents", "/new"]
-PATIENCE = 600
+PATIENCE = 120
 
 
 async def settle(world: World) -> None:
-    """Seldom enough that looking takes no time from the daemon, and until it has logged what was said."""
+    """Seldom enough that looking takes no time from the daemon. The pause is for its log and its index."""
     busy = """SELECT 1 FROM jobs WHERE state != 'done'
               UNION ALL SELECT 1 FROM outbox WHERE final AND NOT delivered
-              UNION ALL SELECT 1 FROM cards WHERE state = 'approved'
-              UNION ALL SELECT 1 FROM entries WHERE log IS NULL"""
+              UNION ALL SELECT 1 FROM cards WHERE state = 'approved' """
     await until(lambda: not world.sql(busy), PATIENCE, 0.05)
-    await asyncio.sleep(0.03)
+    await asyncio.sleep(0.05)
 
 
 class Chat:

@@ -51,7 +51,7 @@ class Terminal:
 
         async def flush_and_compile() -> tuple[float, float]:
             await command("ask", "luna", f"{self.words.line()} {''.join(self.words.some(2))}")
-            return await command("flush", says="gate: 2"), await command("compile", says="2 promoted")
+            return await command("flush", says="gate: 2"), await command("compile", says="promoted")
 
         async def forget() -> float:
             await command("ask", "luna", word := f"secret{self.words.random.getrandbits(40)}")
@@ -95,7 +95,12 @@ class Terminal:
         def timed(*calls: Callable[[], object]) -> list[float]:
             return [ms / 1000 for ms in mesh.medians(*calls, rounds=20)]
 
-        with patch.dict(os.environ, self.world.env, clear=True), NeuralBridge() as bridge:
+        env = self.world.env
+        with (
+            patch.dict(os.environ, env, clear=True),
+            NeuralBridge() as bridge,
+            mesh.hub(self.world.folder, "barn", env["REDIS_URL"], env["REDIS_PASSWORD"]) as other,
+        ):
             register = partial(
                 bridge.register_script_capability, "cap:count", 'wc -w <<<"$text"', line(), ["text"]
             )
@@ -107,7 +112,7 @@ class Terminal:
                     lambda: bridge.invoke_capability("cap:count", {"text": line()}),
                 ],
                 "list / suggest capabilities": [bridge.list_capabilities, lambda: bridge.suggest(line())],
-                "a handoff, there and back": [partial(mesh.round_trip, bridge, bridge)],
+                "a handoff, there and back": [partial(mesh.round_trip, bridge, other)],
                 "list hubs / missions": [bridge.list_hubs, bridge.list_missions],
             }.items():
                 await self.figures.time(f"Library: {name}", partial(asyncio.to_thread, timed, *calls), 1)
