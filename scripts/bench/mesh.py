@@ -20,7 +20,7 @@ TEXT = "Compare these two drafts and say which reads better. " * 4
 
 
 def task(description: str = TEXT) -> dict[str, object]:
-    return {"sourceAgent": "luna", "targetAgent": "echo", "task": {"description": description}}
+    return {"sourceAgent": "luna", "targetAgent": "parrot", "task": {"description": description}}
 
 
 def hub(folder: Path, name: str, url: str, password: str) -> NeuralBridge:
@@ -41,7 +41,7 @@ def medians(*steps: Callable[[], object], rounds: int = ROUNDS) -> list[float]:
 def round_trip(sender: NeuralBridge, worker: NeuralBridge | None, text: str = TEXT) -> None:
     sent = sender.handoff_task(task(text))
     if worker:
-        handoff = worker.accept_handoff("echo")
+        handoff = worker.accept_handoff("parrot")
         worker.complete_handoff(handoff, handoff.task.description)
     assert sender.wait_for_handoff(sent).state.result == text
 
@@ -49,7 +49,7 @@ def round_trip(sender: NeuralBridge, worker: NeuralBridge | None, text: str = TE
 def work(*where: object) -> None:
     worker = hub(*where)
     while True:
-        for handoff in worker.accept_handoffs("echo"):
+        for handoff in worker.accept_handoffs("parrot"):
             worker.complete_handoff(handoff, handoff.task.description)
 
 
