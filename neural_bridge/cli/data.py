@@ -1,21 +1,15 @@
 """`backup` and `restore`."""
 
 import sys
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from neural_bridge.cli.progress import working
 from neural_bridge.errors import Fixable
 from neural_bridge.markdown import printable
-
-
-def _working(doing: str) -> AbstractContextManager[object]:
-    """A spinner, on a terminal."""
-    from rich.console import Console
-
-    return Console(stderr=True).status(doing)
 
 
 def backup(file: Annotated[Path, typer.Argument(help="A zip file to write, outside the home.")]) -> None:
@@ -23,7 +17,7 @@ def backup(file: Annotated[Path, typer.Argument(help="A zip file to write, outsi
     from neural_bridge.backups.saving import save
     from neural_bridge.home import Home
 
-    with _working("Saving"):
+    with working("Saving"):
         count, left_out = save(Home.open(), file.expanduser().resolve())
     for name in left_out:
         print(f"Left out, since it is a link or no plain file: {printable(name)}", file=sys.stderr)
@@ -43,6 +37,6 @@ def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) 
     with suppress(Fixable):
         roster = Roster(home.agents, Config.load(home.config), actions=ACTIONS)
         folders = {folder.path for folder in roster.folders()}
-    with _working("Restoring"):
+    with working("Restoring"):
         report = bring_back(home, file.resolve(), folders)
     print(report)

@@ -3,10 +3,12 @@
 import json
 import sys
 import time
+from functools import partial
 from typing import Annotated
 
 import typer
 
+from neural_bridge.cli.progress import working
 from neural_bridge.redaction import redact
 
 
@@ -27,7 +29,7 @@ def recall(
 
         hub = open_hub()
         rules = read_rules(home, hub.config.settings, hub.roster)
-    session = Session(rules)
+    session = Session(rules, partial(working, "Looking for edits"))
     for line in sys.stdin if query == ["-"] else [" ".join(query)]:
         asked, began = line.removeprefix("\ufeff").strip(), time.perf_counter()
         found = session.search(asked, budget)

@@ -19,12 +19,13 @@ def _log(took: float, what: str) -> None:
 
 
 def _timed(handle: asyncio.Handle) -> None:
-    began = time.perf_counter()
+    began, spent = time.perf_counter(), time.thread_time()
     _run(handle)
     if (took := time.perf_counter() - began) > 0.01:
         task = getattr(handle._callback, "__self__", None)
         work = task.get_coro() if isinstance(task, asyncio.Task) else handle._callback
-        _log(took, getattr(work, "__qualname__", "?"))
+        cpu = 1000 * (time.thread_time() - spent)
+        _log(took, f"{getattr(work, '__qualname__', '?')} ({cpu:.0f} ms of its own CPU)")
 
 
 def _beat(due: float) -> None:

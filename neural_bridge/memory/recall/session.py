@@ -2,7 +2,8 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 
 from neural_bridge.errors import Retryable
 from neural_bridge.memory.recall.indexing import Indexer, embedding
@@ -15,8 +16,8 @@ BAR_AFTER_SECONDS = 0.3
 
 
 class Session:
-    def __init__(self, rules: Rules) -> None:
-        self._rules = rules
+    def __init__(self, rules: Rules, looking: Callable[[], AbstractContextManager[None]]) -> None:
+        self._rules, self._looking = rules, looking
         self._indexer, self._searcher = Indexer(rules.home), Searcher(rules.home)
         self._catch_up()
         for problem in self._indexer.problems:
@@ -41,7 +42,8 @@ class Session:
         return self._searcher.search(self._rules, query, budget, private=True)
 
     def _catch_up(self) -> None:
-        stale, generation = self._indexer.survey(self._rules), self._indexer.generation
+        with self._looking():
+            stale, generation = self._indexer.survey(self._rules), self._indexer.generation
 
         def steps() -> Iterator[int]:
             while before := len(stale):

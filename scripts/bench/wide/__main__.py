@@ -61,11 +61,11 @@ def _switch_all_on(world: World, redis: RedisServer, vault: Path, whisper: Path)
     agree_to_everything(world)
 
 
-async def _start(world: World) -> float:
+async def _start(world: World, *, killing: bool = False) -> float:
     """Seconds until every bot listens."""
     bots, pollers = world.discord.bots.values(), world.telegram.bots.values()
     if world.started and world.started[-1].process.returncode is None:
-        await world.started[-1].stop()
+        await (world.started[-1].kill() if killing else world.started[-1].stop())
         await until(lambda: not any(bot.online for bot in bots))
     world.command = [sys.executable, "-m", "scripts.bench.stalls"]
     polls, began = {bot.name: bot.polls for bot in pollers}, time.monotonic()
@@ -98,6 +98,7 @@ async def _measure(world: World, vault: Path, figures: Figures) -> None:
     figures.add("`recall`, building its index", await terminal.command("recall", words.line()))
     await _start(world)
     await figures.time("`run`, to ready", lambda: _start(world))
+    await figures.time("`run`, to ready after `kill -9`", lambda: _start(world, killing=True), 1)
     await _idle(daemon := world.started[-1], figures)
     figures.daemon = daemon
     daemon.process.send_signal(signal.SIGUSR1)
@@ -110,6 +111,7 @@ async def _measure(world: World, vault: Path, figures: Figures) -> None:
     await terminal.hooks()
     await terminal.library()
     await figures.time("`backup` / `restore`", terminal.backup_and_restore, 1)
+    await figures.time("`/prune` of all that is over 90 days old", chat.prune, 1)
     figures.add("The loop's longest stall, or 0 if under 10", max(figures.stalls, default=[0])[0])
     for took, what in sorted(figures.stalls, reverse=True)[:8]:
         print(f"    {took * 1000:.0f} ms in {what}", file=sys.stderr)

@@ -157,6 +157,9 @@ class Chat:
         await until(lambda: word in search_team(Home(self.world.home), word, 4000).text, PATIENCE, 0.1)
         return time.monotonic() - began
 
+    async def prune(self) -> float:
+        return await self.answer(self.discord, "/prune", "is removed")
+
     async def upkeep(self, vault: Path) -> None:
         time, place = self.figures.time, self.discord
 
