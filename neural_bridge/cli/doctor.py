@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from neural_bridge.cli.progress import working
+
 
 def doctor(
     live: Annotated[bool, typer.Option("--live", help="Also run one real turn, which uses tokens.")] = False,
@@ -14,6 +16,7 @@ def doctor(
     """Check all that the team needs, and give the cure for what is wrong. Exits with 1 on a failure."""
     from neural_bridge.doctor import report
 
-    found = report.examine(live=live, here=here)
+    with working("Checking"):
+        found = report.examine(live=live, here=here)
     print(json.dumps(found, indent=2) if as_json else report.describe(found))
     raise typer.Exit(0 if found["ok"] else 1)
