@@ -11,11 +11,12 @@ from contextlib import closing
 import pytest
 
 from neural_bridge.files import Files
-from neural_bridge.memory.recall import search_team, service, sources, watching
+from neural_bridge.memory.recall import search, search_team, service, sources, watching
 from neural_bridge.model import OUTSIDE
 from neural_bridge.store import Store, integrity, scrubbing
 from neural_bridge.store.database import Database
 from neural_bridge.store.failures import Damaged
+from neural_bridge.store.recall import Index
 from tests import recalling
 from tests.recalling import write
 from tests.world import until
@@ -103,6 +104,19 @@ def test_a_share_within_or_around_a_folder_is_not_local(tmp_path, monkeypatch):
     monkeypatch.setattr(watching.psutil, "disk_partitions", lambda all: mounts)
     local = [watching._are_local([tmp_path / name]) for name in ("a", "a/share/notes", "a/other")]
     assert local == [False, False, True]
+
+
+async def test_a_common_word_is_counted_again_only_when_the_index_has_moved(memory, monkeypatch):
+    counted, count = [], Index.frequency
+    monkeypatch.setattr(Index, "frequency", lambda *given: counted.append(given[1]) or count(*given))
+    monkeypatch.setattr(search, "_COMMON", 3)
+    await memory.say("The heron is rare", *(f"The otter is number {number}" for number in range(20)))
+    first = await memory.find("otter heron")
+    assert await memory.find("otter heron") == first and counted == ["otter", "heron", "heron"]
+    await memory.find("otter heron", private=False)
+    await memory.say("The otter is back")
+    await memory.find("otter heron")
+    assert counted.count("otter") == 3
 
 
 def spoil(path):

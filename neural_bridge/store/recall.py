@@ -181,8 +181,8 @@ class Index:
 
     # Writing
 
-    def stamps(self) -> dict[bytes, str]:
-        return dict(self._db.execute("SELECT path, stamp FROM sources"))
+    def stamps(self) -> Iterator[tuple[bytes, str]]:
+        return self._db.execute("SELECT path, stamp FROM sources")
 
     def source(self, path: bytes) -> tuple[int, Source] | None:
         row = self._db.execute("SELECT * FROM sources WHERE path = ?", (path,)).fetchone()

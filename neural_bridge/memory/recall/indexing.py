@@ -78,15 +78,19 @@ class Indexer:
         problems: list[str] = []
         found = rules.scan(problems)
 
-        def compare() -> dict[bytes, str]:
+        def compare() -> list[bytes]:
             self._relabel(rules)
-            return self._index.stamps()
+            stale, gone = found.copy(), []
+            for path, at in self._index.stamps():
+                if path not in found:
+                    gone.append(path)
+                elif found[path] == at:
+                    del stale[path]
+            theirs = sorted((path for path in stale if not rules.is_ours(path)), reverse=True)
+            return theirs + sorted(filter(rules.is_ours, stale), reverse=True) + gone
 
-        known = self._write(compare)
-        self.problems = problems
-        stale = [path for path, at in found.items() if known.get(path) != at]
-        stale.sort(key=lambda path: (not rules.is_ours(path), path), reverse=True)
-        return stale + list(known.keys() - found.keys())
+        stale, self.problems = self._write(compare), problems
+        return stale
 
     def relabel(self, rules: Rules) -> list[bytes]:
         """The files whose labels have changed while they have not."""

@@ -61,6 +61,7 @@ class Matches:
         self._held = held
         self._passages: dict[int, Found] = {}
         self._decoded: dict[int, list[Line]] = {}
+        self._hits: dict[int, Hit | None] = {}
         asked, start = set(wanted), 0
         ordered = sorted(
             found, key=lambda each: (each.passage.source, each.passage.thread, each.passage.number)
@@ -100,6 +101,11 @@ class Matches:
 
     def hit(self, number: int) -> Hit | None:
         """None if there is no such line, or the model has it."""
+        if number not in self._hits:
+            self._hits[number] = self._hit(number)
+        return self._hits[number]
+
+    def _hit(self, number: int) -> Hit | None:
         if not (line := self.line(number)) or (line.key or line.text) in self._held:
             return None
         passage, source, labels = self._passages[number // PASSAGE_LINES]

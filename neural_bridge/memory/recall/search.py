@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Mapping, Set
 from dataclasses import replace
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from neural_bridge.home import Home
 from neural_bridge.memory.recall.matches import Found, Hit, Matches
@@ -15,6 +15,8 @@ from neural_bridge.store.recall import OUTSIDE_BIT, PRIVATE_BIT, Failure, Index
 
 # Past this many postings, the commoner words only help to rank what the rarer ones find.
 _POSTINGS = 6_000
+# A count this high is kept until that share of the index has changed.
+_COMMON, _DRIFT = 500, 0.01
 _CONSIDERED = 400
 _CHARACTERS_A_PASSAGE = 100
 _FEWEST_PASSAGES, _MOST_PASSAGES = 48, 400
@@ -37,11 +39,24 @@ class Semantic(Protocol):
         """How like the message each line is: of these passages, and of the others that are most like it."""
 
 
+class _Counted(NamedTuple):
+    """How many passages had each common term, when the index stood so."""
+
+    generation: int
+    serial: int
+    total: int
+    counts: dict[str, int]
+
+    def drift(self, later: "_Counted") -> int:
+        return later.serial - self.serial + abs(later.total - self.total)
+
+
 class Searcher:
     """For use by one thread."""
 
     def __init__(self, home: Home) -> None:
         self._index = Index(index_path(home))
+        self._common: dict[int, _Counted] = {}
         self.semantic: Semantic | None = None
         self.outdated: set[bytes] = set()
         """The files that the last search left out, because they have changed since they were indexed."""
@@ -63,11 +78,11 @@ class Searcher:
         secret = 0 if private else PRIVATE_BIT
         hidden = secret if outside else secret | OUTSIDE_BIT
         with index.transaction():
-            counts = {term: index.frequency(term, secret) for term in query.terms}
+            total = index.total(secret)
+            counts = self._counts(query.terms, secret, total)
             kin = {term: other for term in counts if not counts[term] and (other := self._kin(term, secret))}
             counts |= {other: index.frequency(other, secret) for other in kin.values()}
             query = query.respelt(kin)
-            total = index.total(secret)
             weights, rare = _weigh(query, counts, total)
             wanted = min(max(budget // _CHARACTERS_A_PASSAGE, _FEWEST_PASSAGES), _MOST_PASSAGES)
             # The model makes much of a name, and would favour any line that has it over the subject.
@@ -95,6 +110,16 @@ class Searcher:
 
     def close(self) -> None:
         self._index.close()
+
+    def _counts(self, terms: Collection[str], hidden: int, total: int) -> dict[str, int]:
+        """Counting takes as long as a term is common, and a common one's weight hardly moves."""
+        index, known = self._index, self._common.get(hidden)
+        now = _Counted(index.generation, index.serial(), total, {})
+        if not known or known.generation != now.generation or known.drift(now) > _DRIFT * total:
+            known = self._common[hidden] = now
+        counts = {term: known.counts.get(term) or index.frequency(term, hidden) for term in terms}
+        known.counts.update({term: count for term, count in counts.items() if count >= _COMMON})
+        return counts
 
     def _kin(self, term: str, hidden: int) -> str | None:
         """A known term with a letter or two more or less: the stemmer tells allergy from allergic."""
