@@ -29,7 +29,7 @@ async def scans(memory, monkeypatch):
     """Any home counts as large, and no look at every file falls due by the clock."""
     made, scan = [], sources.Rules.scan
     monkeypatch.setattr(sources.Rules, "scan", lambda *given: (scan(*given), made.append(1))[0])
-    for name, value in {"LOOK_SECONDS": 0.01, "_IDLE_SHARE": 1e-9, "_WATCHED_SHARE": 1e-9}.items():
+    for name, value in {"LOOK_SECONDS": 0.01, "_IDLE_SHARE": 1e-12, "_WATCHED_SHARE": 1e-9}.items():
         monkeypatch.setattr(service, name, value)
     monkeypatch.setattr(watching, "_are_local", lambda _: True)
     memory.configure({"path": str(memory.vault), "audience": "team"})
@@ -58,9 +58,11 @@ async def test_edits_are_heard_of_without_a_look_at_every_file(memory, scans, tm
     for hidden in (vault / ".trash/a.md", vault / ".a.md", vault / "link/a.md", home.quarantine / "a.md"):
         write(hidden, "The otter is hidden")
     write(note, "The otter is edited")
-    write(home.knowledge / "a.md", "The otter is filed")
+    write(home.concepts / "a.md", "The otter is filed")
     write(vault / ".saving", "The otter is saved").rename(vault / "B.MD")
-    await recalled(memory, "edited", "filed", "saved")
+    write(tmp_path / "brought/a.md", "The otter is brought").parent.rename(vault / "brought")
+    await recalled(memory, "edited", "filed", "saved", "brought")
+    (vault / "brought/a.md").unlink()
     files = Files(home, memory.hub.roster, memory.hub.config.settings, memory.hub.store.provenance)
     files.about_to_write(vault / "B.MD", OUTSIDE)
     await recalled(memory, "edited", "filed")
@@ -88,7 +90,8 @@ async def test_where_the_system_cannot_tell_a_message_prompts_a_look(memory, sca
         monkeypatch.setattr(watching.Observer, "schedule", refuse)
     else:
         monkeypatch.setattr(watching, "_are_local", lambda _: False)
-    monkeypatch.setattr(service, "_QUICK_LOOK", 60)
+    for name in ("_QUICK_LOOK", "LOOK_SECONDS"):
+        monkeypatch.setattr(service, name, 60)
     for word in ("first", "second", "third"):
         write(memory.vault / f"{word}.md", f"The otter is {word}")
         assert word in await memory.text("otter")

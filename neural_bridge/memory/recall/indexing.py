@@ -65,18 +65,14 @@ class Indexer:
         self._home = home
         self._index = Index(index_path(home))
         self._written = store.Written(home.database)
-        self.problems: list[str] = []
-        """Those of the last survey."""
 
     @property
     def generation(self) -> int:
         """Changes when the index is made anew."""
         return self._index.generation
 
-    def survey(self, rules: Rules) -> list[bytes]:
-        """The files that are not as the index has them, with the most pressing last."""
-        problems: list[str] = []
-        found = rules.scan(problems)
+    def survey(self, rules: Rules, found: dict[bytes, str]) -> list[bytes]:
+        """The files that are not as the index has them, by a scan, with the most pressing last."""
 
         def compare() -> list[bytes]:
             self._relabel(rules)
@@ -89,8 +85,7 @@ class Indexer:
             theirs = sorted((path for path in stale if not rules.is_ours(path)), reverse=True)
             return theirs + sorted(filter(rules.is_ours, stale), reverse=True) + gone
 
-        stale, self.problems = self._write(compare), problems
-        return stale
+        return self._write(compare)
 
     def relabel(self, rules: Rules) -> list[bytes]:
         """The files whose labels have changed while they have not."""

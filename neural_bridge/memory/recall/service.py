@@ -52,6 +52,7 @@ class Recall:
         self._round: asyncio.Task[str] | None = None
         self._embedder: Embedder | None = None
         self._damaged = False
+        self._problems: list[str] = []
         self._looked_at = 0.0
         self._look_cost = 0.0
         self._watcher: Watcher | None = None
@@ -163,30 +164,30 @@ class Recall:
                 await self._catch_up()
             except Fixable as problem:
                 return str(problem)
-            return " ".join(self._indexer.problems[:3])
+            return " ".join(self._problems[:3])
 
         if not self._round or self._round.done():
             self._round = asyncio.create_task(one_round())
         return self._round
 
     async def _catch_up(self, *, thoroughly: bool = False) -> None:
-        def find() -> tuple[list[bytes], int]:
+        def begin() -> tuple[Rules, list[bytes] | None, int]:
             if self._damaged:
                 self._indexer.discard()
                 self._damaged = False
             rules = self._current_rules()
-            if (stale := self._told(rules)) is None or thoroughly:
-                stale = self._survey(rules)
-            self._looked_at = time.monotonic()
             if rules.complete and not Rules.saved(self._home):
                 with suppress(OSError):
                     rules.save()
-            return stale, self._indexer.generation
+            return rules, self._told(rules), self._indexer.generation
 
         # An index that is deleted or found damaged halfway is begun again, without what was done so far.
         try:
             while True:
-                stale, generation = await _on(self._writer, find)
+                rules, stale, generation = await _on(self._writer, begin)
+                if stale is None or thoroughly:
+                    stale, generation = await self._survey(rules)
+                self._looked_at = time.monotonic()
                 await self._work_off(stale)
                 if generation == self._indexer.generation:
                     return
@@ -194,12 +195,17 @@ class Recall:
             self._surveyed = None
             raise
 
-    def _survey(self, rules: Rules) -> list[bytes]:
-        began = time.thread_time()
-        stale = self._indexer.survey(rules)
-        self._look_cost = time.thread_time() - began
-        self._surveyed = time.monotonic(), self._indexer.generation
-        return stale
+    async def _survey(self, rules: Rules) -> tuple[list[bytes], int]:
+        problems: list[str] = []
+        # Not in the writer's thread, for which a turn's entry would wait.
+        found, scanning = await asyncio.to_thread(_timed, lambda: rules.scan(problems))
+        (stale, generation), comparing = await _on(
+            self._writer,
+            partial(_timed, lambda: (self._indexer.survey(rules, found), self._indexer.generation)),
+        )
+        self._problems, self._look_cost = problems, scanning + comparing
+        self._surveyed = time.monotonic(), generation
+        return stale, generation
 
     def _told(self, rules: Rules) -> list[bytes] | None:
         """The files that have changed, if that is known without a look at each."""
@@ -229,3 +235,8 @@ class Recall:
 
 async def _on(thread: ThreadPoolExecutor, work: Callable[[], T]) -> T:
     return await asyncio.get_running_loop().run_in_executor(thread, work)
+
+
+def _timed(work: Callable[[], T]) -> tuple[T, float]:
+    began = time.thread_time()
+    return work(), time.thread_time() - began

@@ -19,8 +19,7 @@ class Session:
     def __init__(self, rules: Rules, looking: Callable[[], AbstractContextManager[None]]) -> None:
         self._rules, self._looking = rules, looking
         self._indexer, self._searcher = Indexer(rules.home), Searcher(rules.home)
-        self._catch_up()
-        for problem in self._indexer.problems:
+        for problem in self._catch_up():
             print(problem, file=sys.stderr)
         if rules.wants_model:
             try:
@@ -41,9 +40,12 @@ class Session:
         self._catch_up()
         return self._searcher.search(self._rules, query, budget, private=True)
 
-    def _catch_up(self) -> None:
+    def _catch_up(self) -> list[str]:
+        """Returns what is wrong with the files."""
+        problems: list[str] = []
         with self._looking():
-            stale, generation = self._indexer.survey(self._rules), self._indexer.generation
+            stale = self._indexer.survey(self._rules, self._rules.scan(problems))
+        generation = self._indexer.generation
 
         def steps() -> Iterator[int]:
             while before := len(stale):
@@ -51,8 +53,7 @@ class Session:
                 yield before - len(stale)
 
         _show("Indexing", len(stale), steps())
-        if generation != self._indexer.generation:
-            self._catch_up()
+        return problems if generation == self._indexer.generation else self._catch_up()
 
     def _load_model(self) -> None:
         from neural_bridge.memory.recall.embedder import load_meanings

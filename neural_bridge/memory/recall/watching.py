@@ -29,7 +29,8 @@ _LOCAL = {
 _WANTED: list[type[events.FileSystemEvent]] = [
     *(events.FileCreatedEvent, events.FileModifiedEvent, events.FileAttribEvent),
     *(events.FileMovedEvent, events.FileDeletedEvent, events.EventsLostEvent),
-    *(events.DirCreatedEvent, events.DirAttribEvent, events.DirMovedEvent, events.DirDeletedEvent),
+    # Not a new folder, whose files are each reported too.
+    *(events.DirAttribEvent, events.DirMovedEvent, events.DirDeletedEvent),
 ]
 _MOST_NEWS = 10_000
 
