@@ -107,16 +107,18 @@ class Forgetting:
             await self._capture.run()
             async with self._capture.appending:
                 await asyncio.to_thread(self._cut_from_files, words)
-                await self._recall.purge()
                 await self._erase_transcripts(words)
                 await asyncio.to_thread(mesh_scrubbing.scrub, self._home.root, words.lines_in)
                 await asyncio.to_thread(scrubbing.scrub, self._home.database, words.lines_in)
             # A turn may have begun meanwhile.
             await self._erase_transcripts(words)
+        # The slowest step comes once the logs are free. Recall shows nothing of a file that has changed.
+        await self._recall.purge()
 
     async def finish(self) -> None:
-        """For a crash after the store lost the words. Its write-ahead log may still hold them."""
+        """For a crash after the store lost the words. Its write-ahead log and the index may hold them."""
         await asyncio.to_thread(scrubbing.scrub, self._home.database, lambda _: [])
+        await self._recall.purge()
 
     async def _erase_transcripts(self, words: Words) -> None:
         self._store.transcripts.drop(await self._engine.erase(lambda text: bool(words.lines_in(text))))

@@ -61,11 +61,11 @@ def is_note(name: str) -> bool:
 
 
 def read(root: Path, name: str) -> Note:
-    path = root / name
+    path = f"{root}/{name}"
     try:
-        if not path.is_file():
+        if not os.path.isfile(path):  # noqa: PTH113 (a Path costs as much as the reading)
             return Note(name, "", "", {}, "it is not a file", 0)
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
+        with open(path, encoding="utf-8-sig", errors="replace") as file:  # noqa: PTH123
             status = os.fstat(file.fileno())
             text = file.read(min(status.st_size, _LONGEST_NOTE))
     except OSError as error:

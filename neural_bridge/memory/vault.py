@@ -68,7 +68,7 @@ class Vault:
         self.root = root
         files = links.files_in(root, _ours(home))
         # A link may lead to a file that no agent may read.
-        notes = [name for name in files if links.is_note(name) and not (root / name).is_symlink()]
+        notes = [name for name in files if links.is_note(name) and not os.path.islink(f"{root}/{name}")]  # noqa: PTH114
         self.index = next((name for name in files if name.lower() == "index.md"), "INDEX.md")
         self.changed: dict[str, float] = {}
         self._flaws: list[Finding] = []

@@ -1,5 +1,6 @@
 """The wiki's pages: concepts with their history, the quarantine and the index."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -86,7 +87,13 @@ class Wiki:
         self._home = home
 
     def slugs(self) -> list[str]:
-        return sorted(path.stem for path in self._home.concepts.glob("*.md"))
+        return sorted(entry.name[:-3] for entry in self._pages())
+
+    def _pages(self) -> list[os.DirEntry[str]]:
+        """A Path for each would cost more than the listing."""
+        if not self._home.concepts.is_dir():
+            return []
+        return [entry for entry in os.scandir(self._home.concepts) if entry.name.endswith(".md")]
 
     def article(self, slug: str) -> str:
         return text_of(self._home.concepts / f"{slug}.md") if SLUG.fullmatch(slug) else ""
@@ -126,9 +133,9 @@ class Wiki:
 
     def list_concepts(self) -> None:
         """Put the newest in the index, as many as keep it short. Recall finds the rest."""
-        pages = sorted(self._home.concepts.glob("*.md"), key=lambda path: (-path.stat().st_mtime, path))
+        pages = sorted((-entry.stat().st_mtime, entry.path) for entry in self._pages())
         lines, room = [], _LIST_CHARACTERS
-        for path in pages:
+        for path in (Path(name) for _, name in pages):
             title = text_of(path).partition("\n")[0].lstrip("# ")[:80].replace("<!--", "")
             lines.append(f"- [[{path.stem}]] {title}")
             if (room := room - len(lines[-1]) - 1) < 0:

@@ -243,7 +243,8 @@ class Index:
             self._db.execute(
                 "INSERT INTO postings (rowid, terms) SELECT id, about || ' ' || terms FROM passages"
             )
-        self._db.execute("VACUUM")
+        # Or the copy, which holds only what stays, would take as much memory as the index is large.
+        self._db.executescript("PRAGMA temp_store = FILE; VACUUM; PRAGMA temp_store = MEMORY")
         return not self._value("PRAGMA wal_checkpoint(TRUNCATE)")
 
     # Searching. `hidden` has the bits of the labels to leave out.
