@@ -1,4 +1,4 @@
-"""What keeps a large home quick: being told of edits, and a start that need not read the whole store."""
+"""What keeps a large home quick: hearing of edits, reading it apart, and the store's seal."""
 
 import asyncio
 import errno
@@ -6,12 +6,21 @@ import os
 import shutil
 import sqlite3
 import threading
+import time
 from contextlib import closing
+from functools import partial
 
+import psutil
 import pytest
 
+from neural_bridge import redaction
+from neural_bridge.children import Children
+from neural_bridge.errors import Fixable
 from neural_bridge.files import Files
+from neural_bridge.home import Home
+from neural_bridge.memory.apart import apart
 from neural_bridge.memory.recall import search, search_team, service, sources, watching
+from neural_bridge.memory.vault import index_page
 from neural_bridge.model import OUTSIDE
 from neural_bridge.store import Store, integrity, scrubbing
 from neural_bridge.store.database import Database
@@ -120,6 +129,20 @@ async def test_a_common_word_is_counted_again_only_when_the_index_has_moved(memo
     await memory.say("The otter is back")
     await memory.find("otter heron")
     assert counted.count("otter") == 3
+
+
+async def test_work_apart_masks_secrets_passes_on_problems_and_ends_with_its_job(tmp_path, monkeypatch):
+    store = Store(tmp_path / "state.db")
+    children = Children(store.children)
+    monkeypatch.setattr(redaction, "_secrets", ["open-sesame"])
+    assert await apart(children, partial(redaction.redact, "Say open-sesame")) == "Say [secret]"
+    with pytest.raises(Fixable, match="is not a folder that can be read"):
+        await apart(children, partial(index_page, tmp_path / "gone", Home(tmp_path)))
+    endless = asyncio.create_task(apart(children, partial(time.sleep, 600)))
+    [pid] = await until(store.children.all)
+    endless.cancel()
+    await asyncio.wait([endless])
+    assert not psutil.pid_exists(pid)
 
 
 def spoil(path):

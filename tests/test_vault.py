@@ -7,7 +7,7 @@ import pytest
 
 from neural_bridge.errors import Fixable
 from neural_bridge.home import Home
-from neural_bridge.memory.vault import Vault
+from neural_bridge.memory.vault import index_page
 from tests.standins.model import actions, use
 from tests.test_lint import prose, write
 from tests.world import said
@@ -117,8 +117,8 @@ async def test_a_private_note_that_was_moved_to_an_open_folder_is_not_named_ther
 
 
 def rebuild(root):
-    vault = Vault(root, Home(root / "Team"), compare=False)
-    vault.write_index(vault.starting_points())
+    page = index_page(root, Home(root / "Team"))
+    page.write(page.starting_points)
 
 
 def test_a_rebuild_keeps_every_line_of_the_owners_wherever_it_was_written(notes):

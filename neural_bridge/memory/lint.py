@@ -58,7 +58,7 @@ class Report:
 
 
 def lint(home: Home, agent_ids: Collection[str], now: datetime) -> Report:
-    """It takes seconds on a large wiki, so the daemon calls it in a thread."""
+    """It takes seconds on a large wiki, so the daemon calls it `apart`."""
     wiki = _Wiki(home, agent_ids, now if now.tzinfo else now.astimezone())
     found: dict[Check, list[str]] = {check: [] for check in Check}
     for check, text in wiki.findings():

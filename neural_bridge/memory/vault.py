@@ -60,7 +60,7 @@ class Finding:
 
 
 class Vault:
-    """One reading of a folder. It takes seconds for a large one, so make it in a thread."""
+    """One reading of a folder. It takes seconds for a large one, so make it `apart`."""
 
     def __init__(self, root: Path, home: Home, *, compare: bool) -> None:
         if not os.access(root, os.R_OK | os.X_OK) or not root.is_dir():
@@ -107,27 +107,35 @@ class Vault:
             "stale": [Finding([name]) for changed, name in stale if changed < stale_before],
         }
 
-    def starting_points(self) -> list[str]:
-        """What the index could list, the most linked-to and then the newest first."""
+    def index_page(self) -> "IndexPage":
         own = self._links.outgoing.get(self.index, set())
         names = (name for name in self._subjects if not (_UNLINKABLE.search(name) or _CONFLICT.search(name)))
-        return sorted(
+        ranked = sorted(
             set(names) - own, key=lambda name: (-self._links.incoming[name], -self.changed[name], name)
         )
+        return IndexPage(self.root / self.index, ranked, len(self.changed.keys() - {self.index} - own))
 
-    def write_index(self, names: Sequence[str]) -> None:
-        """Safe to repeat. Every line that the owner wrote stays."""
-        path = self.root / self.index
+
+@dataclass(frozen=True, slots=True)
+class IndexPage:
+    path: Path
+    starting_points: list[str]
+    """What it could list, the most linked-to and then the newest first."""
+    unlinked: int
+    """How many notes the owner's part of it does not lead to."""
+
+    def write(self, names: Sequence[str]) -> None:
+        """With these of the starting points. Safe to repeat. Every line that the owner wrote stays."""
+        path, others = self.path, self.unlinked - len(names)
         if path.is_symlink():
-            raise Fixable(f"{self.index} is a link to another file. Make it a file of its own.")
-        others = self.changed.keys() - {self.index, *names} - self._links.outgoing.get(self.index, set())
+            raise Fixable(f"{path.name} is a link to another file. Make it a file of its own.")
         try:
             old = path.read_bytes().decode(errors="surrogateescape") if path.exists() else ""
             before, after = _around_block(old or "# Index\n")
             block = [
                 _START,
                 *_listing(names),
-                *["", f"Not listed: {len(others):,} more."] * bool(others),
+                *["", f"Not listed: {others:,} more."] * bool(others),
                 _END,
             ]
             new = before + _newline(old).join(block) + after
@@ -137,7 +145,26 @@ class Vault:
                 if mode:
                     path.chmod(mode)
         except OSError as error:
-            raise Fixable(f"{self.index} cannot be written: {error.strerror}.") from error
+            raise Fixable(f"{path.name} cannot be written: {error.strerror}.") from error
+
+
+@dataclass(frozen=True, slots=True)
+class Excerpt:
+    notes: int
+    checks: dict[str, tuple[int, list[Finding]]]
+    """How many findings each has, and those that were asked for."""
+
+
+def excerpt(root: Path, home: Home, check: str | None, stale_before: float, part: slice) -> Excerpt:
+    """Of one check, or of all."""
+    vault = Vault(root, home, compare=check in (None, "duplicates"))
+    found = vault.audit(stale_before)
+    checks = {name: (len(each), each[part]) for name, each in found.items() if check in (None, name)}
+    return Excerpt(len(vault.changed), checks)
+
+
+def index_page(root: Path, home: Home) -> IndexPage:
+    return Vault(root, home, compare=False).index_page()
 
 
 def _newline(text: str) -> str:

@@ -1,17 +1,19 @@
 """The `vault` lookup: an audit of the agent's folders, as labelled text for a model."""
 
-import asyncio
 import time
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from neural_bridge.children import Children
 from neural_bridge.config import Settings
 from neural_bridge.errors import Fixable
 from neural_bridge.files import Files
 from neural_bridge.home import Home
 from neural_bridge.markdown import literal
-from neural_bridge.memory.vault import Finding, Vault, folders_of, outermost
+from neural_bridge.memory.apart import apart
+from neural_bridge.memory.vault import Finding, excerpt, folders_of, outermost
 from neural_bridge.model import CLEAN
 from neural_bridge.model.turn import Lookup, Prompt, Reading
 
@@ -32,7 +34,7 @@ _SCHEMA = {
 }
 
 
-def lookup(home: Home, files: Files, settings: Settings) -> Lookup:
+def lookup(home: Home, files: Files, settings: Settings, children: Children) -> Lookup:
     async def read(prompt: Prompt, arguments: Mapping[str, Any]) -> Reading:
         folders = folders_of(prompt.agent, home, arguments.get("folder", ""))
         shared = not settings.owner_alone_reads(prompt.conversation)
@@ -55,13 +57,12 @@ def lookup(home: Home, files: Files, settings: Settings) -> Lookup:
 
     async def audit(root: Path, arguments: Mapping[str, Any], shared: bool) -> Reading:
         wanted, days = arguments.get("check"), arguments.get("stale_days", 365)
-        vault = await asyncio.to_thread(Vault, root, home, compare=wanted in (None, "duplicates"))
-        found = await asyncio.to_thread(vault.audit, time.time() - days * 86_400)
         start = (int(arguments.get("page", 1)) - 1) * _A_PAGE if wanted else 0
-        lines, labels = [f"{root}: {len(vault.changed):,} notes."], await files.labels(root)
-        for check in [wanted] if wanted else found:
-            shown = found[check][start : start + (_A_PAGE if wanted else _A_GLANCE)]
-            lines.append(f"\n{check}: {len(found[check]):,}")
+        part = slice(start, start + (_A_PAGE if wanted else _A_GLANCE))
+        found = await apart(children, partial(excerpt, root, home, wanted, time.time() - days * 86_400, part))
+        lines, labels = [f"{root}: {found.notes:,} notes."], await files.labels(root)
+        for check, (total, shown) in found.checks.items():
+            lines.append(f"\n{check}: {total:,}")
             for finding in shown:
                 theirs = CLEAN
                 for name in finding.notes:
@@ -72,7 +73,7 @@ def lookup(home: Home, files: Files, settings: Settings) -> Lookup:
                 else:
                     labels |= theirs
                     lines.append(_line(finding))
-            if len(found[check]) > start + len(shown):
+            if total > start + len(shown):
                 lines.append(
                     f"[There is more: ask for this check, page {start // _A_PAGE + 1 + bool(wanted)}.]"
                 )
