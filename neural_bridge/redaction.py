@@ -26,6 +26,10 @@ def learn(secret: str) -> None:
         _secrets.sort(key=len, reverse=True)
 
 
+def known() -> list[str]:
+    return list(_secrets)
+
+
 def learn_environment() -> None:
     for name, value in os.environ.items():
         if _VARIABLE.fullmatch(name) and not name.endswith(("_FILE", "_PATH")):

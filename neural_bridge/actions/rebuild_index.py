@@ -1,6 +1,7 @@
 """Bringing the INDEX of one of the owner's folders up to date."""
 
 import asyncio
+from functools import partial
 from typing import Annotated, ClassVar
 
 from pydantic import Field
@@ -9,7 +10,8 @@ from neural_bridge.actions.base import Context, Request, Tap
 from neural_bridge.errors import Fixable
 from neural_bridge.files import Files
 from neural_bridge.markdown import literal
-from neural_bridge.memory.vault import Vault, folders_of, outermost
+from neural_bridge.memory.apart import apart
+from neural_bridge.memory.vault import folders_of, index_page, outermost
 from neural_bridge.model import Receipt
 
 _MOST_LISTED = 500
@@ -33,10 +35,10 @@ class RebuildIndex(Request):
         )
         if others:
             raise Fixable("There are several folders. Name one as `folder`.")
-        vault = await asyncio.to_thread(Vault, root, context.home, compare=False)
-        index = root / vault.index
+        page = await apart(context.children, partial(index_page, root, context.home))
+        index = page.path
         allowed, names = await files.labels(index), []
-        for name in await asyncio.to_thread(vault.starting_points):
+        for name in page.starting_points:
             # A clipping's title is outside text too. Listed here, it would pass for the owner's own.
             if await files.labels(root / name) | allowed == allowed:
                 names.append(name)
@@ -45,8 +47,8 @@ class RebuildIndex(Request):
         # A page that is known only by its content would lose its labels with the change.
         if written := await files.written(index):
             files.about_to_write(index, written)
-        await asyncio.to_thread(vault.write_index, names)
+        await asyncio.to_thread(page.write, names)
         if written:
             await files.wrote(index)
         # The receipt may be read by others, so it tells nothing of what the folder holds.
-        return Receipt(True, f"Rebuilt {vault.index} in {literal(root.name)}.")
+        return Receipt(True, f"Rebuilt {index.name} in {literal(root.name)}.")

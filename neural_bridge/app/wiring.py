@@ -63,7 +63,7 @@ async def work(
         reading.lookup(github, store.provenance, settings),
         stubs.lookup(store),
         schedules.lookup(store, settings.owner),
-        vault_lookup.lookup(hub.home, files, settings),
+        vault_lookup.lookup(hub.home, files, settings, children),
         voice.lookup(hub.home, settings),
         agenda.lookup(settings, children),
         journal.lookup(journal.database(settings, hub.home), store.provenance),

@@ -1,8 +1,8 @@
 """Memory's background work. When the clock started it, it posts only what the owner has to know."""
 
-import asyncio
 import hashlib
 import time
+from functools import partial
 
 from neural_bridge.actions.memory import AddToOwnerCard, FileConcept
 from neural_bridge.core import approvals
@@ -10,6 +10,7 @@ from neural_bridge.core.flow import Flow
 from neural_bridge.errors import Explained, Fixable
 from neural_bridge.markdown import literal
 from neural_bridge.memory import honcho, voice
+from neural_bridge.memory.apart import apart
 from neural_bridge.memory.lint import lint
 from neural_bridge.memory.notes import LONGEST_LINE
 from neural_bridge.memory.standing import content
@@ -58,9 +59,8 @@ async def compile_concepts(flow: Flow) -> None:
 
 async def lint_wiki(flow: Flow) -> None:
     services = flow.services
-    report = await asyncio.to_thread(
-        lint, services.home, services.roster.ids(), services.settings.owner.local(time.time())
-    )
+    now = services.settings.owner.local(time.time())
+    report = await apart(services.children, partial(lint, services.home, list(services.roster.ids()), now))
     flow.tell("report", report.summary)
     if report.serious:
         raise Explained
