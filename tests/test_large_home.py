@@ -19,7 +19,7 @@ from neural_bridge.errors import Fixable
 from neural_bridge.files import Files
 from neural_bridge.home import Home
 from neural_bridge.memory.apart import apart
-from neural_bridge.memory.recall import search, search_team, service, sources, watching
+from neural_bridge.memory.recall import indexing, search, search_team, service, sources, watching
 from neural_bridge.memory.vault import index_page
 from neural_bridge.model import OUTSIDE
 from neural_bridge.store import Store, integrity, scrubbing
@@ -202,3 +202,26 @@ async def test_a_scrub_that_waits_for_a_reader_holds_up_no_writer(tmp_path):
         assert not scrub.done()
     await scrub
     assert (tmp_path / "state.db-wal").stat().st_size == 0
+
+
+async def test_a_slow_command_and_a_slow_card_show_typing_and_a_clean_stop_seals_the_store(
+    world, monkeypatch
+):
+    world.constants["core.delivery._TYPING_AFTER"] = 0
+    general, chat, seal = world.discord.general, world.discord.dm, world.home / ".run/seal"
+    daemon = await world.start("luna")
+    await world.tell(general, "/lint")
+    assert general.typing
+
+    await world.tell(general, "/remember the zeppelin")
+    await world.tell(chat("luna"), "/forget zeppelin")
+    with indexing.writing(Home(world.home)):
+        tapped = time.monotonic()
+        await world.discord.press(world.cards()[0], "Approve")
+        await until(lambda: any(at > tapped for at, _ in chat("luna").typing))
+    await world.quiet()
+
+    assert not seal.exists()
+    await daemon.stop()
+    monkeypatch.setattr(Database, "check", lambda _: pytest.fail("It read every page."))
+    Store(world.home / "state.db").seal(seal).open()

@@ -108,7 +108,7 @@ async def _in_the_daemon(home: Home, words: Words) -> None:
         ms.append(1000 * (time.perf_counter() - began))
     print(f"Adding a turn: {_spread(ms)}")
     keeping_up = asyncio.create_task(recall.keep_up(lambda _: None))
-    await asyncio.sleep(1)
+    await asyncio.sleep(10)
     began = time.process_time()
     await asyncio.sleep(30)
     print(f"Idle: {(time.process_time() - began) / 30:.2%} of a core")
