@@ -7,13 +7,15 @@ from neural_bridge.model import OWNER
 from neural_bridge.store.database import Table
 
 _BATCH = 25
+_SPAN = 2_000
+"""The most rows that one step looks through, since it runs on the loop."""
 _THESE = "(SELECT value FROM json_each(?1))"
 _CARDS = f"(SELECT id FROM cards WHERE job IN {_THESE})"
 _POSTS = f"(SELECT id FROM outbox WHERE job IN {_THESE} UNION SELECT id FROM outbox WHERE card IN {_CARDS})"
 
 _OLD_JOBS = f"""
     SELECT j.id FROM jobs j CROSS JOIN messages m ON m.seq = j.message
-    WHERE j.id < ?2 AND m.at < ?1 AND j.state = 'done'
+    WHERE j.id BETWEEN ?2 AND ?3 AND m.at < ?1 AND j.state = 'done'
       AND NOT EXISTS (SELECT 1 FROM jobs WHERE id IN (j.lead, j.parent) AND state != 'done')
       AND NOT EXISTS (SELECT 1 FROM jobs WHERE parent = j.id AND state != 'done')
       AND NOT EXISTS (SELECT 1 FROM outbox WHERE job = j.id AND NOT delivered)
@@ -45,7 +47,7 @@ _WITH_JOBS = (
     f"DELETE FROM jobs WHERE id IN {_THESE}",
 )
 _OLD_MESSAGES = f"""
-    SELECT seq FROM messages m WHERE seq < ?2 AND at < ?1 AND part_of IS NULL AND job IS NULL
+    SELECT seq FROM messages m WHERE seq BETWEEN ?2 AND ?3 AND at < ?1 AND part_of IS NULL AND job IS NULL
       AND NOT EXISTS (SELECT 1 FROM jobs WHERE message = m.seq)
     ORDER BY seq DESC LIMIT {_BATCH}
 """
@@ -60,13 +62,12 @@ _WITH_MESSAGES = (
 )
 # A notice has no job, so its age is that of the messages that show it.
 _OLD_POSTS = f"""
-    SELECT id FROM outbox WHERE job IS NULL AND id < ?2 AND card IS NULL AND delivered
+    SELECT id FROM outbox WHERE job IS NULL AND id BETWEEN ?2 AND ?3 AND card IS NULL AND delivered
       AND id NOT IN (SELECT post FROM alarms)
       AND coalesce((SELECT max(started_at) < ?1 FROM parts WHERE post = id), printed)
     ORDER BY id DESC LIMIT {_BATCH}
 """
 _WITH_POSTS = (f"DELETE FROM parts WHERE post IN {_THESE}", f"DELETE FROM outbox WHERE id IN {_THESE}")
-_NEWEST = 2**62
 
 
 class Pruning(Table):
@@ -77,18 +78,17 @@ class Pruning(Table):
         return bool(self._db.value("SELECT 1 FROM messages WHERE seq = ?", seq))
 
     def batches(self, before: float) -> Iterator[None]:
-        """Yields after each commit. What is unfinished stays, however old."""
-        for choose, statements in (
-            (_OLD_JOBS, _WITH_JOBS),
-            (_OLD_MESSAGES, _WITH_MESSAGES),
-            (_OLD_POSTS, _WITH_POSTS),
+        """Yields after each step. What is unfinished stays, however old."""
+        for table, choose, statements in (
+            ("jobs", _OLD_JOBS, _WITH_JOBS),
+            ("messages", _OLD_MESSAGES, _WITH_MESSAGES),
+            ("outbox", _OLD_POSTS, _WITH_POSTS),
         ):
-            below = _NEWEST
-            while True:
+            below = 2**62
+            while top := self._db.value(f"SELECT max(rowid) FROM {table} WHERE rowid < ?", below):
                 with self._db.transaction():
-                    if not (ids := [row[0] for row in self._db.rows(choose, before, below)]):
-                        break
-                    for sql in statements:
+                    ids = [row[0] for row in self._db.rows(choose, before, top - _SPAN, top)]
+                    for sql in statements if ids else ():
                         self._db.run(sql, json.dumps(ids))
-                below = ids[-1]
+                below = ids[-1] if len(ids) == _BATCH else top - _SPAN
                 yield

@@ -40,6 +40,7 @@ def _move_in(world: World, folder: Path, years: float) -> Path:
         with patch.dict(os.environ, NB_HOME=str(world.home)):
             homes.fill(Home.open(), vault, years)
         shutil.copy(world.home / "state.db", made)
+    world.constants["workflows.pruning.KEEP_DAYS"] = 365 * years or 90
     for path in [*world.home.glob("*.db*"), *world.home.glob("agents/*")]:
         path.unlink()
     shutil.copy(made, world.home)
@@ -111,7 +112,7 @@ async def _measure(world: World, vault: Path, figures: Figures) -> None:
     await terminal.hooks()
     await terminal.library()
     await figures.time("`backup` / `restore`", terminal.backup_and_restore, 1)
-    await figures.time("`/prune` of all that is over 90 days old", chat.prune, 1)
+    await figures.time("`/prune` of the oldest day", chat.prune, 1)
     figures.add("The loop's longest stall, or 0 if under 10", max(figures.stalls, default=[0])[0])
     for took, what in sorted(figures.stalls, reverse=True)[:8]:
         print(f"    {took * 1000:.0f} ms in {what}", file=sys.stderr)
