@@ -3,11 +3,13 @@
 import os
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 from watchdog import events
 from watchdog.observers import Observer
+from watchdog.observers.api import BaseObserver
 
 from neural_bridge.memory.recall.sources import Rules
 
@@ -39,26 +41,28 @@ class Watcher:
     """For use by one thread."""
 
     def __init__(self, rules: Rules) -> None:
-        self._rules = rules
         self._made_for = _situation(rules)
         self._news: deque[bytes | None] = deque(maxlen=_MOST_NEWS)
         """None stands for a change that may reach any file."""
-        self._observer = Observer()
-        folders = [root for root in rules.roots if root.is_dir()]
-        self.hears = _are_local([folder.resolve() for folder in folders]) and self._start(folders)
-
-    def _start(self, folders: Sequence[Path]) -> bool:
+        self._observer: BaseObserver | None = None
         try:
-            self._observer.start()
-            for folder in folders:
-                real = os.path.realpath(folder)
-                handler = _Handler(os.fsencode(real), bytes(folder), self._rules, self._news.append)
-                self._observer.schedule(handler, real, recursive=True, event_filter=_WANTED)
+            self._start(rules)
         except OSError:
             # As when Linux has no watches left for this user.
             self.close()
-            return False
-        return True
+
+    def _start(self, rules: Rules) -> None:
+        folders = {root: root.resolve() for root in rules.roots if root.is_dir()}
+        if _are_local(list(folders.values())):
+            self._observer = Observer()
+            self._observer.start()
+            for root, real in folders.items():
+                handler = _Handler(bytes(real), bytes(root), rules, self._news.append)
+                self._observer.schedule(handler, real, recursive=True, event_filter=_WANTED)
+
+    @property
+    def hears(self) -> bool:
+        return self._observer is not None
 
     def suits(self, rules: Rules) -> bool:
         return _situation(rules) == self._made_for
@@ -71,9 +75,10 @@ class Watcher:
         return list(dict.fromkeys(filter(None, news)))
 
     def close(self) -> None:
-        if self._observer.is_alive():
+        if self._observer and self._observer.is_alive():
             self._observer.stop()
             self._observer.join()
+        self._observer = None
 
 
 class _Handler(events.FileSystemEventHandler):
@@ -94,8 +99,10 @@ def _situation(rules: Rules) -> list[object]:
     """Changes with the rules, with a file that is named alone, and as a folder comes, goes or is replaced."""
     found: list[object] = [rules.stamp]
     for root in rules.roots:
-        status = root.stat() if os.access(root, os.R_OK) else None
-        found.append(status and (status.st_dev, status.st_ino, root.is_dir() or status.st_ctime_ns))
+        with suppress(OSError):
+            status = root.stat()
+            found += root, status.st_dev, status.st_ino, root.is_dir() or status.st_ctime_ns
+            found.append(os.access(root, os.R_OK))
     return found
 
 
