@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import json
 import os
 import shutil
 import sqlite3
@@ -18,6 +19,7 @@ from neural_bridge.children import Children
 from neural_bridge.errors import Fixable
 from neural_bridge.files import Files
 from neural_bridge.home import Home
+from neural_bridge.memory import capture, daily_log
 from neural_bridge.memory.apart import apart
 from neural_bridge.memory.recall import indexing, search, search_team, service, sources, watching
 from neural_bridge.memory.vault import index_page
@@ -143,6 +145,18 @@ async def test_work_apart_masks_secrets_passes_on_problems_and_ends_with_its_job
     endless.cancel()
     await asyncio.wait([endless])
     assert not psutil.pid_exists(pid)
+
+
+async def test_a_long_session_is_logged_in_steps_whole_and_once(memory, monkeypatch):
+    monkeypatch.setattr(capture, "_AT_A_TIME", 3)
+    said = [{"id": f"m{n}", "at": 1e9, "author": "owner", "text": f"Line {n}"} for n in range(10)]
+    write(memory.home.spool / "1-s.json", json.dumps({"session": "s", "messages": said}))
+    capturing = capture.Capture(
+        memory.home, memory.hub.config.settings.owner, memory.hub.store, memory.recall
+    )
+    assert await capturing.run() and not capturing.is_behind()
+    [log] = memory.home.daily_logs.glob("*/*.md")
+    assert [entry.text for entry in daily_log.read(log)] == [each["text"] for each in said]
 
 
 def spoil(path):

@@ -34,8 +34,8 @@ class Entries(Table):
                 *(message.at, message.text, flushed),
             )
 
-    def unlogged(self) -> list[Captured]:
-        return self._where("log IS NULL ORDER BY seq")
+    def unlogged(self, limit: int, after: int = 0) -> list[Captured]:
+        return self._where("log IS NULL AND seq > ? ORDER BY seq LIMIT ?", after, limit)
 
     def logged(self, entries: Iterable[Captured], log: str) -> None:
         sql = "UPDATE entries SET text = NULL, log = ? WHERE seq = ?"
