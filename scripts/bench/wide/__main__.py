@@ -124,7 +124,7 @@ async def main() -> None:
     parser.add_argument("years", type=float, nargs="*", default=list(_TITLES))
     parser.add_argument("--runs", type=int, default=3, help="each figure is the median of this many")
     parser.add_argument("--only", default="", metavar="PATTERN", help="time only the rows that match")
-    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="make the homes here, or use them again")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep the homes and their indexes here")
     parser.add_argument("--whisper", type=Path, metavar="FOLDER", help="by default the tests' tiny model")
     options, columns = parser.parse_args(), {}
     whisper = (options.whisper or whisper_model()).resolve()

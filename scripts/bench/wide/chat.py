@@ -168,13 +168,11 @@ class Chat:
             await self.answer(self.telegram, f"/remember the {word}")
             return await self.typed(self.telegram, f"/forget {word}", "🔐")
 
-        async def audit() -> tuple[float, float]:
+        async def audit() -> float:
             self.world.model.script("librarian", use("mcp__team__vault"))
-            times = await self.typed(place, "@librarian audit my notes", "Noted")
-            assert "broken_links" in self.world.model.requests[-1].prompt, self.world.model.requests[
-                -1
-            ].prompt
-            return times
+            took = await self.answer(place, "@librarian audit my notes", "Noted")
+            assert "broken_links" in (seen := self.world.model.requests[-1].prompt), seen
+            return took
 
         await time("An edit by hand, until it is recalled", partial(self.edit, vault), 1)
         await time("`/forget`: a sign of work / its card", forget, 1)
@@ -182,4 +180,4 @@ class Chat:
             "`/forget`, from the tap: a sign of work / done", lambda: self.approve(self.telegram, "✅"), 1
         )
         await time("`/lint`: a sign of work / done", lambda: self.typed(place, "/lint", "Wiki lint"), 1)
-        await time("The librarian's audit of the vault: a sign of work / done", audit, 1)
+        await time("The librarian's audit of the vault", audit, 1)
