@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
 
 import psutil
@@ -65,7 +66,9 @@ class Watcher:
         return self._observer is not None
 
     def suits(self, rules: Rules) -> bool:
-        return _situation(rules) == self._made_for
+        # A watch ends with its folder, though one that is made anew may get the same inode.
+        alive = not self._observer or all(each.is_alive() for each in self._observer.emitters)
+        return alive and _situation(rules) == self._made_for
 
     def take(self) -> list[bytes] | None:
         """The files that have changed since the last call, or None if only a look at all can tell."""
@@ -83,16 +86,21 @@ class Watcher:
 
 class _Handler(events.FileSystemEventHandler):
     def __init__(self, real: bytes, root: bytes, rules: Rules, tell: Callable[[bytes | None], None]) -> None:
-        self._real, self._root, self._rules, self._tell = real, root, rules, tell
+        self._depth, self._root, self._rules, self._tell = real.count(b"/"), root, rules, tell
 
     def dispatch(self, event: events.FileSystemEvent) -> None:
         for reported in map(os.fsencode, filter(None, (event.src_path, event.dest_path))):
-            below = reported[len(self._real) :]
-            if self._rules.walks(self._root, below):
+            # By depth, since macOS spells the folder as the disk does, which may take more bytes.
+            steps = [b"/" + name for name in reported.split(b"/")[self._depth + 1 :]]
+            if self._rules.walks(self._root, below := b"".join(steps)):
                 if event.is_directory or not below:
                     self._tell(None)
-                elif below.lower().endswith(b".md"):
+                elif below.lower().endswith(b".md") and not self._passes_a_link(steps[:-1]):
                     self._tell(self._root + below)
+
+    def _passes_a_link(self, steps: list[bytes]) -> bool:
+        """On macOS, a link that is moved in is reported with all the files behind it."""
+        return any(os.path.islink(self._root + folder) for folder in accumulate(steps))  # noqa: PTH114
 
 
 def _situation(rules: Rules) -> list[object]:
