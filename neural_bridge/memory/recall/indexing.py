@@ -111,12 +111,10 @@ class Indexer:
 
     def scrub(self) -> None:
         with self._explained(), writing(self._home):
-            try:
+            # As with no room for its copy. The words are gone elsewhere, so nobody could ask again.
+            with suppress(store.Failure):
                 if self._index.scrub():
                     return
-            except store.Failure as failure:
-                if not store.is_damage(failure):
-                    raise
             self._index.start_afresh()
 
     def close(self) -> None:
