@@ -13,6 +13,7 @@ from functools import partial
 
 import psutil
 import pytest
+from watchdog.events import FileCreatedEvent
 
 from neural_bridge import redaction
 from neural_bridge.children import Children
@@ -92,6 +93,31 @@ async def test_edits_are_heard_of_without_a_look_at_every_file(memory, scans, tm
     keeping_up.cancel()
 
 
+async def test_a_folder_that_is_made_anew_is_watched_anew(memory, scans, monkeypatch):
+    # As on ext4, which gives a new folder the inode that has just come free.
+    monkeypatch.setattr(watching, "_situation", lambda _: [])
+    for _ in range(2):
+        await memory.catch_up()
+    memory.vault.rmdir()
+    memory.vault.mkdir()
+    keeping_up = asyncio.create_task(memory.recall.keep_up(memory.reports.append))
+    await until(lambda: len(scans) > 2)
+    write(memory.vault / "a.md", "The otter is back")
+    await recalled(memory, "back")
+    keeping_up.cancel()
+
+
+def test_paths_as_macos_reports_them(memory, tmp_path):
+    """In the disk's own spelling, and with all that lies behind a link which was moved in."""
+    root, told = tmp_path / "caf\N{LATIN SMALL LETTER E WITH ACUTE}", []
+    write(root / "in/a.md", "")
+    (root / "link").symlink_to(write(tmp_path / "private/in/a.md", "").parents[1])
+    handler = watching._Handler(bytes(root), bytes(root), sources.Rules(memory.home), told.append)
+    for name in ("in/a.md", "link/in/a.md"):
+        handler.dispatch(FileCreatedEvent(f"{tmp_path}/Cafe\N{COMBINING ACUTE ACCENT}/{name}"))
+    assert told == [bytes(root / "in/a.md")]
+
+
 @pytest.mark.parametrize("obstacle", ["a network's share", "no watches left"])
 async def test_where_the_system_cannot_tell_a_message_prompts_a_look(memory, scans, monkeypatch, obstacle):
     def refuse(*_given, **_options):
@@ -131,6 +157,19 @@ async def test_a_common_word_is_counted_again_only_when_the_index_has_moved(memo
     await memory.say("The otter is back")
     await memory.find("otter heron")
     assert counted.count("otter") == 3
+
+
+async def test_an_index_that_cannot_be_scrubbed_is_made_anew(memory, monkeypatch):
+    def refuse(_index):
+        (full := sqlite3.OperationalError("disk is full")).sqlite_errorcode = sqlite3.SQLITE_FULL
+        raise full
+
+    monkeypatch.setattr(Index, "scrub", refuse)
+    await memory.say("The otter stays")
+    (await memory.say("The zeppelin goes", agent="loid")).unlink()
+    await memory.recall.purge()
+    assert not any(b"zeppelin" in path.read_bytes() for path in memory.home.root.glob(".index/recall.db*"))
+    assert "stays" in await memory.text("otter")
 
 
 async def test_work_apart_masks_secrets_passes_on_problems_and_ends_with_its_job(tmp_path, monkeypatch):
@@ -181,6 +220,11 @@ async def test_only_a_store_that_is_as_a_clean_stop_left_it_is_checked_after_the
     # That one never stopped.
     start().close()
     assert len(checks) == 2
+
+    # A terminal session wrote afterwards, and was killed.
+    (killed := Store(path)).marks.set("only in the log", 1)
+    start().close()
+    assert len(checks) == 3 and killed
 
     decaying = start()
     spoil(path)

@@ -62,5 +62,6 @@ class Seal:
                 self._note.write_bytes(self._stamp())
 
     def _stamp(self) -> bytes:
-        status = self._db.path.stat()
-        return f"{status.st_ctime_ns} {status.st_size} {status.st_ino}".encode()
+        # What a killed terminal session wrote is only in the log.
+        status, log = self._db.path.stat(), Path(f"{self._db.path}-wal").stat()
+        return f"{status.st_ctime_ns} {status.st_size} {status.st_ino} {log.st_size}".encode()
