@@ -45,6 +45,8 @@ class Draft:
         )
 
     def begin(self, typing: "asyncio.Task[None]") -> None:
+        # A turn that begins again has the same draft.
+        self.stop_typing()
         self.typing, self._opened_at = typing, time.monotonic()
         self.write("")
         for seconds in (STOP_BUTTON_AFTER, THINKING_AFTER):

@@ -41,7 +41,10 @@ class Watch:
         self._settings = settings
 
     def waited(self) -> None:
-        if not self.hushed and self._store.jobs.take_in(self._job.id):
+        # The rest of a paste or an album finds its beginning only among the jobs that wait.
+        if self.hushed or self._store.gathering.is_under_way(self._job.conversation):
+            return
+        if self._store.jobs.take_in(self._job.id):
             raise Overtaken
 
     def wrote(self, text: str) -> None:

@@ -59,6 +59,9 @@ class Gathering(Table):
             *(conversation, time.time()),
         )
 
+    def is_under_way(self, conversation: Conversation) -> bool:
+        return bool(self._db.value(_GATHERING, conversation, time.time()))
+
     def addressees(self, conversation: Conversation) -> list[str]:
         """Whom the words that still wait for more are for."""
         sql = f"SELECT DISTINCT agent FROM jobs WHERE id IN ({_GATHERING} AND seat IS NULL)"
