@@ -187,6 +187,7 @@ async def test_stop_ends_the_turn_and_new_forgets_the_conversation(world):
     await discord.say(chat, "/stop")
     await world.settled(jobs=2)
     await until(lambda: not daemon.children())
+    await until(lambda: any("go on" in log.read_text() for log in world.home.glob("daily-logs/luna/*.md")))
     await discord.say(chat, "/new")
     await discord.say(chat, "hello")
     await world.settled(jobs=3)

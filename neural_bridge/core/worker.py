@@ -89,7 +89,7 @@ class Worker:
             self._recover(group)
             while self._tasks or self._cards or not self._draining:
                 self._woken.clear()
-                self._stop_as_asked()
+                self._stop_as_asked(group)
                 self._flows.look_again()
                 if not self._draining:
                     self._scheduler.fire()
@@ -125,8 +125,11 @@ class Worker:
             elif job.state is JobState.RUNNING:
                 self._store.jobs.requeue(job)
 
-    def _stop_as_asked(self) -> None:
+    def _stop_as_asked(self, group: asyncio.TaskGroup) -> None:
         for job in self._store.jobs.interrupted(self._served):
+            if job.stopping and job.state is not JobState.REPLIED:
+                # Its own task will not come to log the request.
+                group.create_task(self._turns.remembering.capture())
             task = self._tasks.get(job.id)
             if job.state is JobState.RUNNING and task:
                 task.cancel()
