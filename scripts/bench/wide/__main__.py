@@ -2,6 +2,7 @@
 
 The daemon has thirteen Discord bots, two Telegram bots, the mesh on Redis and telemetry. The table goes
 to stdout, in ms unless a row says otherwise. It needs what ./scripts/test installs, and 4 GB of disk.
+The chat services' rate limits are off, and the loop's stalls count only while a row is timed.
 """
 
 import argparse
