@@ -13,8 +13,7 @@ from neural_bridge.markdown import disarmed, rearmed, without_front_matter
 from neural_bridge.model import CLEAN, OUTSIDE, PRIVATE, Audience, Labels, Origin
 
 SCHEMA_VERSION = 1
-_KEY = re.compile(rb"\n## [^\n]* \^([0-9a-f]+)")
-PIECE_BYTES = 32_000
+_KEY = re.compile(rb"## [^\n]* \^([0-9a-f]+)")
 _HEADING = re.compile(
     r"## (?P<time>\d\d:\d\d) · (?P<speaker>[\w -]+) · (?P<origin>owner|outside), (?P<audience>team|private)"
     r" · (?P<place>\S+) \^(?P<key>[0-9a-f]+)\s*"
@@ -79,12 +78,9 @@ def read(path: Path) -> list[Entry]:
 
 
 def _keys(path: Path, wanted: set[str]) -> set[str]:
-    """Read in pieces: each thread that held a whole busy day would keep that much memory."""
-    found: set[str] = set()
+    """Read by the line: each thread that held more of a busy day would keep that much memory."""
     with path.open("rb") as log:
-        while piece := log.read(PIECE_BYTES) + log.readline():
-            found |= wanted.intersection(map(bytes.decode, _KEY.findall(b"\n" + piece)))
-    return found
+        return wanted.intersection(key[1].decode() for key in map(_KEY.match, log) if key)
 
 
 def append(path: Path, new: Sequence[Entry]) -> None:

@@ -31,6 +31,7 @@ from neural_bridge.store.recall import Index, Passage, Source
 
 _BATCH_SECONDS = 0.08
 _PART_BYTES = 100_000
+_PIECE_BYTES = 16_384
 _FRONT_MATTER_BYTES = 50_000
 
 T = TypeVar("T")
@@ -258,11 +259,11 @@ def _added_to(log: Path, old: Source) -> tuple[os.stat_result, bytes] | None:
                 file.seek(old.size)
                 return status, file.read()
             checksum, last = 0, b""
-            while piece := file.read(min(daily_log.PIECE_BYTES, old.size - file.tell())):
+            while piece := file.read(min(_PIECE_BYTES, old.size - file.tell())):
                 checksum, last = zlib.crc32(piece, checksum), piece[-1:]
             added = file.read()
         heading = _decoded(added[1:1000]).partition("\n")[0]
         is_next = last + added[:1] == b"\n\n" and any(entry.key for entry in daily_log.entries(heading))
-        if checksum == old.checksum and is_next:
+        if checksum == old.checksum and (is_next or not added):
             return status, added
     return None
