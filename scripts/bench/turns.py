@@ -206,7 +206,8 @@ class Bench:
         world, row = self.world, self.row
         world.model.otherwise = "Hello."
         await self.bare()
-        row('Bare claude -p, "hi", back to back', *await self.middle(self.bare), "ms")
+        [back_to_back] = await self.middle(self.bare)
+        row('Bare claude -p, "hi", back to back', back_to_back, "ms")
         row("  its request", world.model.requests[-1].size / 1000, "KB")
         world.model.otherwise = long_answer
         [bare_long] = await self.middle(self.bare)
@@ -233,6 +234,8 @@ class Bench:
         world.model.otherwise = "Hello."
         bare_hi, request, _, reply, size = await self.middle(self.beside_bare)
         row('Bare claude -p, "hi", after the same pause as a message', bare_hi, "ms")
+        # It drifts, and the shares should not gain by a slow spell.
+        bare_hi = min(bare_hi, back_to_back)
         row('First "hi" in a conversation, to the model request', request, "ms")
         row("  to the reply", reply, "ms", bare_hi, must=1.5)
         row("  its request", size, "KB")
@@ -247,15 +250,16 @@ class Bench:
         _, _, reply, _ = await self.middle(lambda: self.turn(world.discord.general, next(questions)))
         row("  a question, which is searched for in memory", reply, "ms", bare_hi)
         await self.turn(telegram := world.telegram.dm(self.agent))
-        row("  to the reply, on Telegram", (await self.middle(lambda: self.turn(telegram)))[2], "ms", bare_hi)
+        _, _, reply, _ = await self.middle(lambda: self.turn(telegram))
+        row("  to the reply, on Telegram", reply, "ms", bare_hi, must=0.15, aim=0.10)
 
         world.model.otherwise = long_answer
         _, first, last, _ = await self.middle(lambda: self.turn(world.discord.general))
         row("300 words as a follow-up, first text", first, "ms", bare_long, must=0.10, aim=0.092)
         row("  last text", last, "ms", bare_long, must=1, aim=0.975)
         _, first, last, _ = await self.middle(lambda: self.turn(telegram))
-        row("  first text, on Telegram", first, "ms", bare_long)
-        row("  last text, on Telegram", last, "ms", bare_long)
+        row("  first text, on Telegram", first, "ms", bare_long, must=0.10, aim=0.092)
+        row("  last text, on Telegram", last, "ms", bare_long, must=1, aim=0.975)
         _, first, _, _ = await self.middle(self.turn)
         row("300 words in a new conversation, first text", first, "ms", bare_long)
         _, first, _, _ = await self.middle(lambda: self.turn(typed=True))
