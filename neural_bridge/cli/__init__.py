@@ -72,12 +72,16 @@ def _default(context: typer.Context) -> None:
         talk.chat()
 
 
-def main() -> None:
+def lighten_imports() -> None:
     # Importing makes objects that stay. Collecting among them, and again at the exit, is a third of a start.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     # httpx would load its optional command line, and with it rich and pygments: 40 ms and 4 MiB.
     sys.modules["httpx._main"] = None  # type: ignore[assignment]
+
+
+def main() -> None:
+    lighten_imports()
     learn_environment()
     if isinstance(sys.stdin, io.TextIOWrapper):
         sys.stdin.reconfigure(errors="replace")

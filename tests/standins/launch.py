@@ -7,6 +7,11 @@ import signal
 import sys
 from pathlib import Path
 
+from neural_bridge import cli
+
+# The product does so before it imports any of what follows.
+cli.lighten_imports()
+
 kept = Path(os.environ.get("NB_HOME", ""), "secrets.env").exists() or (Path.home() / "keyring.json").exists()
 has_bots = kept or any(name.startswith("NB_DISCORD") or name == "PYTHONPATH" for name in os.environ)
 if "setup" in sys.argv or (has_bots and {"run", "doctor"} & set(sys.argv)):
@@ -33,4 +38,4 @@ if name := os.environ.get("STANDIN_KILL_AFTER"):
     function = getattr(target := pkgutil.resolve_name(f"neural_bridge.{owner}"), attribute)
     setattr(target, attribute, lambda *a, **k: (function(*a, **k), os.kill(os.getpid(), signal.SIGKILL)))
 
-pkgutil.resolve_name("neural_bridge.cli:main")()
+cli.main()
