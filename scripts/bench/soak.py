@@ -23,7 +23,7 @@ from tests.world import THIRTEEN, Running, World, until
 DESCRIPTORS = 256
 _SAMPLES = 10
 # Allowed from the second sample, by which everything is loaded, to the last. SQLite's caches fill meanwhile.
-_SLACK_MIB = 10
+_SLACK_MIB = 6
 _SLACK_DESCRIPTORS = 8
 
 
