@@ -233,7 +233,7 @@ async def test_what_is_said_while_the_process_starts_joins_the_turn(world):
     daemon, discord, known = await world.start("luna"), world.discord, []
 
     def new_processes():
-        return [child for child in daemon.children() if child not in known and "--print" in child.cmdline()]
+        return [child for child in daemon.claudes() if child not in known]
 
     # On a busy machine a process may be up before this test can hold it.
     for attempt in range(1, 9):
@@ -258,7 +258,7 @@ async def test_the_owners_typing_starts_the_process_that_their_message_then_uses
 
     discord.start_typing(discord.general, discord.stranger_id)
     discord.start_typing(dm := discord.dm("luna"))
-    [waiting] = await until(lambda: [child for child in daemon.children() if "--print" in child.cmdline()])
+    [waiting] = await until(daemon.claudes)
     assert world.model.requests == []
     await world.tell(dm, "hi")
 

@@ -70,6 +70,15 @@ class Running:
     def children(self):
         return [child for child in psutil.Process(self.process.pid).children(recursive=True) if alive(child)]
 
+    def claudes(self):
+        """The children that serve turns. Another, such as the login's check, may exit as it is looked at."""
+        found = []
+        for child in self.children():
+            with suppress(psutil.NoSuchProcess):
+                if "--print" in child.cmdline():
+                    found.append(child)
+        return found
+
     async def result(self):
         code = await asyncio.wait_for(self.process.wait(), 60)
         return Result(code, self.out, self.err)
