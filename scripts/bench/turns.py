@@ -39,6 +39,18 @@ def long_answer(_request: object) -> Say:
     return say(*pieces)
 
 
+async def start(world: World) -> tuple[Running, float]:
+    """A daemon, and the seconds until every bot listens."""
+    bots, pollers = world.discord.bots.values(), world.telegram.bots.values()
+    await until(lambda: not any(bot.online for bot in bots))
+    polls = {bot.name: bot.polls for bot in pollers}
+    began = time.monotonic()
+    daemon = await world.spawn("run")
+    await until(lambda: all(bot.online for bot in bots), every=0.005)
+    await until(lambda: all(bot.polls > polls[bot.name] for bot in pollers), every=0.005)
+    return daemon, time.monotonic() - began
+
+
 class Bench:
     def __init__(self, world: World, agent: str, runs: int) -> None:
         self.world = world
@@ -86,18 +98,8 @@ class Bench:
         await asyncio.sleep(_PAUSE)
         return *await self.bare(), *await self.turn()
 
-    async def start(self) -> tuple[Running, float]:
-        bots, pollers = self.world.discord.bots.values(), self.world.telegram.bots.values()
-        await until(lambda: not any(bot.online for bot in bots))
-        polls = {bot.name: bot.polls for bot in pollers}
-        began = time.monotonic()
-        daemon = await self.world.spawn("run")
-        await until(lambda: all(bot.online for bot in bots), every=0.005)
-        await until(lambda: all(bot.polls > polls[bot.name] for bot in pollers), every=0.005)
-        return daemon, time.monotonic() - began
-
     async def restart(self) -> tuple[float]:
-        daemon, took = await self.start()
+        daemon, took = await start(self.world)
         await daemon.stop()
         return (took,)
 
@@ -195,7 +197,7 @@ class Bench:
         await daemon.kill()
         await self.mention(missed)
         began = time.monotonic()
-        daemon, _ = await self.start()
+        daemon, _ = await start(self.world)
         await self.world.settled(self.jobs)
         for name, channel in (("kill -9 mid-turn", cut), ("Message sent while down", missed)):
             assert said(channel) == ["Hello."]
@@ -215,7 +217,7 @@ class Bench:
 
         await self.restart()
         row("Start to ready", *await self.middle(self.restart), "ms", must=1.3, aim=0.6)
-        daemon, _ = await self.start()
+        daemon, _ = await start(self.world)
         calls = len(world.model.requests)
         await asyncio.sleep(8)
         memory = [

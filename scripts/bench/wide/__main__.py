@@ -12,14 +12,13 @@ import shutil
 import signal
 import sys
 import tempfile
-import time
 from pathlib import Path
 from unittest.mock import patch
 
 import psutil
 
 from neural_bridge.home import Home
-from scripts.bench import homes
+from scripts.bench import homes, turns
 from scripts.bench.wide.chat import Chat
 from scripts.bench.wide.figures import Figures, table
 from scripts.bench.wide.terminal import Terminal
@@ -27,7 +26,7 @@ from tests.memory import agree_to_everything
 from tests.meshes import KEY
 from tests.speech import whisper_model
 from tests.standins.redis import RedisServer
-from tests.world import ROOT, THIRTEEN, Running, World, until
+from tests.world import ROOT, THIRTEEN, Running, World
 
 _IDLE_SECONDS = 15
 _TITLES = {0: "A new home", 1: "A year", 10: "Ten years"}
@@ -64,17 +63,11 @@ def _switch_all_on(world: World, redis: RedisServer, vault: Path, whisper: Path)
 
 
 async def _start(world: World, *, killing: bool = False) -> float:
-    """Seconds until every bot listens."""
-    bots, pollers = world.discord.bots.values(), world.telegram.bots.values()
+    """In place of any daemon that runs."""
     if world.started and world.started[-1].process.returncode is None:
         await (world.started[-1].kill() if killing else world.started[-1].stop())
-        await until(lambda: not any(bot.online for bot in bots))
     world.command = [sys.executable, "-m", "scripts.bench.stalls"]
-    polls, began = {bot.name: bot.polls for bot in pollers}, time.monotonic()
-    await world.spawn("run")
-    await until(lambda: all(bot.online for bot in bots), every=0.005)
-    await until(lambda: all(bot.polls > polls[bot.name] for bot in pollers), every=0.005)
-    return time.monotonic() - began
+    return (await turns.start(world))[1]
 
 
 async def _idle(daemon: Running, figures: Figures) -> None:
