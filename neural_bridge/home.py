@@ -136,6 +136,10 @@ class Home:
         return self.knowledge / "owner.md"
 
     @property
+    def daemon_lock(self) -> Path:
+        return self.run / "daemon.lock"
+
+    @property
     def private(self) -> Path:
         """Notes and a voice profile that drew on private text. Neither file tools nor recall reach it."""
         return self.root / "private"

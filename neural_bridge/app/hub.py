@@ -34,7 +34,7 @@ class Hub:
         self.store = Store(home.database)
         self.bell = Bell(home.run / "bell")
         self.jobs_lock = Lock(home.run / "jobs.lock")
-        self.daemon_lock = Lock(home.run / "daemon.lock")
+        self.daemon_lock = Lock(home.daemon_lock)
         self.is_daemon = False
         self.status = Status(self.store, self.config.settings, self.daemon_is_up)
         self.router = Router(

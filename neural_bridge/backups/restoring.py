@@ -24,9 +24,9 @@ from neural_bridge.store import rewinding
 
 def bring_back(home: Home, source: Path, folders: Iterable[Path] = ()) -> str:
     """Returns what to tell the owner. `folders` are those of the owner's in which agents may write."""
-    for name in ("daemon.lock", "jobs.lock"):
+    for path in (home.daemon_lock, home.run / "jobs.lock"):
         # Held until this process ends.
-        if not (lock := Lock(home.run / name)).take():
+        if not (lock := Lock(path)).take():
             raise Fixable(
                 f"Process {lock.holder()} is using {home.root}. Stop the daemon, as with "
                 "`neural-bridge service stop`, and any chat. Then restore."

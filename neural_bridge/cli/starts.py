@@ -68,7 +68,7 @@ def _count_no_stop(path: Path) -> None:
 
 
 def _another_serves(home: Home) -> bool:
-    lock = Lock(home.run / "daemon.lock")
+    lock = Lock(home.daemon_lock)
     return lock.taken() and lock.holder() != str(os.getpid())
 
 

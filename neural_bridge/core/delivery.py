@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from neural_bridge.core.draft import Draft
+from neural_bridge.core.draft import Draft, unstored
 from neural_bridge.errors import Fixable, Retryable
-from neural_bridge.model import TO_OWNER, Job, Post, PostKind, Transport
+from neural_bridge.model import TO_OWNER, Job, Post, Transport
 from neural_bridge.store import Store
 
 log = logging.getLogger(__name__)
@@ -38,8 +38,7 @@ class Delivery:
     @contextmanager
     def working(self, job: Job) -> Iterator[None]:
         """Show typing, should work that has no draft take long."""
-        post = Post(0, job.conversation, job.agent, PostKind.REPLY, "", "", False, job.id, None)
-        typing = asyncio.create_task(self._keep_typing(post))
+        typing = asyncio.create_task(self._keep_typing(unstored(job)))
         if job.conversation.transport not in self.transports:
             typing.cancel()
         try:

@@ -6,12 +6,17 @@ from dataclasses import replace
 
 from neural_bridge.core.reply import visible
 from neural_bridge.markdown import printable
-from neural_bridge.model import Post
+from neural_bridge.model import Job, Post, PostKind
 from neural_bridge.redaction import before_a_secret
 
 # A short answer needs no Stop button, and taking one off costs an edit.
 STOP_BUTTON_AFTER = 1.5
 THINKING_AFTER = 6.0
+
+
+def unstored(job: Job) -> Post:
+    """In place of the reply of a job that shows none."""
+    return Post(0, job.conversation, job.agent, PostKind.REPLY, "", "", False, job.id, None)
 
 
 class Draft:

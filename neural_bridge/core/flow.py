@@ -230,7 +230,8 @@ class Flow:
         """Go on in a thread on the heading. Where there can be none, it would only echo the owner."""
         transport = self._flows.transports.get(self.conversation.transport)
         if self.conversation.bot or not (transport and transport.has_threads):
-            return self._move(self.conversation.key)
+            self._move(self.conversation.key)
+            return
         post = self.tell("heading", heading)
 
         async def thread() -> str:
@@ -247,7 +248,6 @@ class Flow:
             self.once(
                 "context", lambda: self.store.conversations.carry_over(self.request, self.conversation, since)
             )
-        return None
 
     async def go_to_owner(self, agent: str) -> None:
         """Go on where the owner would answer that agent in private. An outage is waited out."""

@@ -11,7 +11,7 @@ from neural_bridge.core.approvals import tell
 from neural_bridge.core.attachments import Attachments
 from neural_bridge.core.completion import Completion
 from neural_bridge.core.delivery import Delivery
-from neural_bridge.core.draft import Draft
+from neural_bridge.core.draft import Draft, unstored
 from neural_bridge.core.flow import Flows
 from neural_bridge.core.parking import Parking
 from neural_bridge.core.scheduler import Scheduler
@@ -27,7 +27,6 @@ from neural_bridge.model import (
     JobState,
     Message,
     Outcome,
-    Post,
     PostKind,
 )
 from neural_bridge.store import Store
@@ -206,7 +205,7 @@ class Worker:
     def _draft(self, job: Job, *, shown: bool) -> Draft:
         if shown:
             return self._delivery.open(self._store.outbox.draft(job))
-        return Draft(Post(0, job.conversation, job.agent, PostKind.REPLY, "", "", False, job.id, None))
+        return Draft(unstored(job))
 
     async def _replied(self, job: Job) -> bool:
         # A workflow posts for itself, and a check-in may have nothing to say.

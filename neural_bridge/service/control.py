@@ -109,7 +109,7 @@ def last_words(home: Home, since: int = 0) -> str:
 
 
 def daemon_lock(home: Home) -> Lock:
-    return Lock(home.run / "daemon.lock")
+    return Lock(home.daemon_lock)
 
 
 def _sound_config(home: Home) -> Config:
